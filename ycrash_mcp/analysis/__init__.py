@@ -1,0 +1,1 @@
+"""From bytes to a model, and from the model to findings."""

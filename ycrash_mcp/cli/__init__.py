@@ -1,0 +1,1 @@
+"""Settings and commands: the one place that wires the rest together."""

@@ -1,0 +1,1 @@
+"""The embedded engine: runs analyses and queries, in this process or in a pool of workers."""

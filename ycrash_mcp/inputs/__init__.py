@@ -1,0 +1,1 @@
+"""From `filePath`, `textContent` or `location` to checked bytes."""

@@ -1,0 +1,152 @@
+"""Compressed files and archives, told by their content, to plain sources."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, BinaryIO, cast
+
+from ycrash_mcp.analysis.source import Source
+from ycrash_mcp.errors import UserError
+from ycrash_mcp.units import size_text
+
+MAX_DEPTH = 3
+MAX_MEMBERS = 500
+_COPY_BYTES = 1 << 18
+# Each name is the token by which yCrash knows that format.
+_SIGNATURES = {
+    "gz": rb"\x1f\x8b",
+    "zip": rb"PK(?:\x03\x04|\x05\x06)",
+    "bz2": rb"BZh[1-9]",
+    "xz": rb"\xfd7zXZ\x00",
+    "zstd": rb"\x28\xb5\x2f\xfd",
+    "lzma": rb"\x5d\x00\x00",
+    "deflate": rb"\x78[\x01\x9c\xda]",
+    "tar": rb"(?s:.{257})ustar[ \x00]",
+    "7z": rb"7z\xbc\xaf\x27\x1c",
+    "lz4": rb"\x04\x22\x4d\x18",
+    "z": rb"\x1f\x9d",
+    "sz": rb"\xff\x06\x00\x00sNaPpY",
+    "rar": rb"Rar!\x1a\x07",
+}
+_SIGNATURE = re.compile(b"|".join(b"(%s)" % signature for signature in _SIGNATURES.values()))
+_CLUTTER = re.compile(r"(?:^|/)(?:__MACOSX/|\._|\.DS_Store$|Thumbs\.db$)")
+
+
+def packing_of(head: bytes) -> str | None:
+    """The compression or archive format that a file's first 512 bytes show, if any."""
+    match = _SIGNATURE.match(head)
+    return list(_SIGNATURES)[match.lastindex - 1] if match and match.lastindex else None
+
+
+def unpack(
+    source: Source, stack: ExitStack, scratch: Path, limit: int, warnings: list[str] | None = None
+) -> list[Source]:
+    """The plain files in `source`, which is itself the answer if it is not packed.
+
+    They are nameless files in `scratch`, so they vanish when `stack` closes or the process dies.
+    """
+    return list(_Unpacker(stack, scratch, limit, [] if warnings is None else warnings).plain(source, 0))
+
+
+class _Unpacker:
+    def __init__(self, stack: ExitStack, scratch: Path, limit: int, warnings: list[str]) -> None:
+        self._stack = stack
+        self._scratch = scratch
+        self._limit = limit
+        self._warnings = warnings
+        self._bytes = 0
+        self._members = 0
+
+    def plain(self, source: Source, depth: int) -> Iterator[Source]:
+        packing = packing_of(source.head(512))
+        if packing is None:
+            yield source
+            return
+        if depth == MAX_DEPTH:
+            raise UserError(f"{source.name} is packed more than {MAX_DEPTH} levels deep. Unpack it first.")
+        source.file.seek(0)
+        with _damage_reported(source.name, packing):
+            members = [self._copy(name, stream) for name, stream in _members(source, packing)]
+        if depth:
+            self._bytes -= source.size
+            source.file.close()
+        for member in members:
+            yield from self.plain(member, depth + 1)
+
+    def _copy(self, name: str, stream: IO[bytes]) -> Source:
+        import tempfile
+
+        self._members += 1
+        if self._members > MAX_MEMBERS:
+            raise UserError(f"The archive holds over {MAX_MEMBERS} files. Pack only the ones to analyse.")
+        file = self._stack.enter_context(tempfile.TemporaryFile(dir=self._scratch))  # noqa: SIM115
+        # `read` would drop what it had decoded when it meets the end of a cut stream.
+        read = getattr(stream, "read1", stream.read)
+        try:
+            while chunk := read(_COPY_BYTES):
+                self._bytes += len(chunk)
+                if self._bytes > self._limit:
+                    raise UserError(
+                        f"{name} unpacks to more than the limit of {size_text(self._limit)}. "
+                        "If it really is that large, raise YCRASH_MAX_FILE_BYTES."
+                    )
+                file.write(chunk)
+        except EOFError:
+            if not file.tell():
+                raise
+            self._warnings.append(
+                f"{name} is cut short: only its first {size_text(file.tell())} could be unpacked, "
+                "so the result is partial."
+            )
+        file.flush()
+        return Source(name, cast(BinaryIO, file), file.tell())
+
+
+def _members(source: Source, packing: str) -> Iterator[tuple[str, IO[bytes]]]:
+    if packing == "zip":
+        import zipfile
+
+        with zipfile.ZipFile(source.file) as archive:
+            for entry in archive.infolist():
+                if not entry.is_dir() and not _CLUTTER.search(entry.filename):
+                    if entry.flag_bits & 1:
+                        raise UserError(f"{source.name} is protected by a password. Unpack it first.")
+                    yield entry.filename, archive.open(entry)
+    elif packing == "tar":
+        import tarfile
+
+        with tarfile.open(fileobj=source.file, mode="r:") as tar:
+            for member in tar:
+                if member.isfile() and not _CLUTTER.search(member.name):
+                    yield member.name, cast(IO[bytes], tar.extractfile(member))
+    else:
+        yield source.name, cast(IO[bytes], _decompressed(source, packing))
+
+
+def _decompressed(source: Source, packing: str) -> object:
+    from importlib import import_module
+
+    if packing == "zstd":
+        import zstandard
+
+        return zstandard.ZstdDecompressor().stream_reader(source.file, read_across_frames=True, closefd=False)
+    if module := {"gz": "gzip", "bz2": "bz2", "xz": "lzma", "lzma": "lzma"}.get(packing):
+        return import_module(module).open(source.file)
+    raise UserError(
+        f"{source.name} is packed as {packing}, which is not read here. "
+        "Unpack it, or pack it with gzip, zip, tar, bzip2, xz or zstd."
+    )
+
+
+@contextmanager
+def _damage_reported(name: str, packing: str) -> Iterator[None]:
+    """Each decompressor has its own exceptions for bad data. An error with an errno is the disk's."""
+    try:
+        yield
+    except (UserError, MemoryError):
+        raise
+    except Exception as error:
+        if getattr(error, "errno", None):
+            raise
+        raise UserError(f"{name} is a damaged {packing} file ({error}). Copy it again.") from error

@@ -1,0 +1,1 @@
+"""CRASH chains."""

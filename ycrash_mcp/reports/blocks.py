@@ -1,0 +1,145 @@
+"""The parts that a report page is made of. Analyzers say what to show, and the page decides how.
+
+Every string is plain text, never markup.
+"""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+Unit = Literal["text", "code", "count", "bytes", "ms", "percent", "number"]
+Tone = Literal["neutral", "good", "warning", "critical"]
+Cell = str | int | float | None
+
+
+class _Part(Struct, omit_defaults=True):
+    pass
+
+
+class _Block(_Part, tag_field="block", tag=str.lower):
+    title: str
+
+
+class Fact(_Part):
+    label: str
+    value: Cell
+    unit: Unit = "text"
+    tone: Tone = "neutral"
+
+
+class Facts(_Block):
+    """Headline figures, as tiles."""
+
+    facts: list[Fact]
+
+
+class Column(_Part):
+    label: str
+    unit: Unit = "text"
+    bar: bool = False
+    """Draw a bar behind each value, scaled to the column's largest."""
+
+
+class Table(_Block):
+    """Sortable, and searchable when long."""
+
+    columns: list[Column]
+    rows: list[list[Cell]]
+    total: int | None = None
+    """The number of rows before the list was cut."""
+
+
+class Series(_Part):
+    label: str
+    x: list[float]
+    y: list[float]
+    style: Literal["line", "points", "area", "dashed"] = "line"
+    tone: Tone = "neutral"
+
+
+class Mark(_Part):
+    """A range of the x axis: a finding's, or a restart if it has no length."""
+
+    label: str
+    start: float
+    end: float
+    tone: Tone = "warning"
+
+
+class Timeline(_Block):
+    series: list[Series]
+    unit: Unit
+    axis: Literal["seconds", "epochSeconds", "index"] = "seconds"
+    marks: list[Mark] = field(default_factory=list)
+
+
+class Bars(_Block):
+    """One bar per category, stacked from each series' value for it."""
+
+    categories: list[str]
+    series: dict[str, list[float]]
+    unit: Unit = "count"
+
+
+class Node(_Part):
+    label: str
+    value: float
+    """Includes the children's values."""
+    note: str = ""
+    tone: Tone = "neutral"
+    children: list["Node"] = field(default_factory=list)
+
+
+class Tree(_Block):
+    roots: list[Node]
+    unit: Unit
+    style: Literal["outline", "treemap", "flame"] = "outline"
+
+
+class Step(_Part):
+    label: str
+    note: str = ""
+    link: str = ""
+    """What leads from this step to the next: a field's name, or the lock that is waited for."""
+
+
+class Chain(_Block):
+    """A path from a GC root or, if `closed`, a cycle such as a deadlock."""
+
+    steps: list[Step]
+    closed: bool = False
+
+
+class Stack(_Part):
+    label: str
+    state: str
+    frames: list[int]
+    """Indexes into `Stacks.lines`, innermost first."""
+    threads: list[str] = field(default_factory=list)
+    count: int = 1
+    note: str = ""
+
+
+class Stacks(_Block):
+    """Searchable by thread name, state and frame."""
+
+    lines: list[str]
+    stacks: list[Stack]
+    total: int | None = None
+
+
+class Text(_Block):
+    text: str
+    code: bool = False
+
+
+Block = Facts | Table | Timeline | Bars | Tree | Chain | Stacks | Text
+
+
+class Section(_Part):
+    id: str
+    title: str
+    blocks: list[Block]
+    evidence_for: list[str] = field(default_factory=list)
+    """Ids of the findings that link here."""
+    note: str = ""

@@ -1,0 +1,32 @@
+"""Sizes and durations in words, for findings and pages."""
+
+
+def size_text(count: float) -> str:
+    """`1536` is `1.5 KB`. Units are powers of 1024, as in the JVM's own flags."""
+    for unit in ("bytes", "KB", "MB", "GB"):
+        if abs(count) < 1024:
+            return f"{_short(count)} {unit}"
+        count /= 1024
+    return f"{_short(count)} TB"
+
+
+def duration_text(milliseconds: float) -> str:
+    """`1500` is `1.5 s`."""
+    for unit, length, least in (
+        ("days", 86_400_000, 2),
+        ("h", 3_600_000, 2),
+        ("min", 60_000, 2),
+        ("s", 1000, 1),
+    ):
+        if milliseconds >= length * least:
+            return f"{_short(milliseconds / length)} {unit}"
+    return f"{_short(milliseconds)} ms"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """`1 thread`, `1,200 threads`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def _short(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
