@@ -1,0 +1,188 @@
+"""A report as one self-contained HTML page.
+
+The verdict, the findings and the warnings are written here, so that they read without scripts. The blocks
+travel as JSON and the browser draws them, which keeps rendering out of an analysis's running time.
+"""
+
+import os
+from binascii import b2a_base64
+from hashlib import sha256
+from html import escape
+from typing import Any
+
+import msgspec
+
+from ycrash_mcp.reports.blocks import Section
+from ycrash_mcp.units import counted, size_text
+
+_ASSETS = os.path.join(os.path.dirname(__file__), "assets")
+_INPUTS = {"gc": "GC log", "threads": "thread dump", "heap": "heap dump"}
+_SEVERITIES = {"critical": "Critical", "warning": "Warning", "info": "Note"}
+_POLICY_TAG = '<meta http-equiv="Content-Security-Policy" content="'
+"""Stored pages of every release are searched for these exact characters."""
+_NOTHING_ELSE = "default-src 'none'; base-uri 'none'; form-action 'none'"
+# The sandbox takes the page out of the server's origin. Printing needs allow-modals.
+_HEADER_ONLY = "frame-ancestors 'none'; sandbox allow-scripts allow-modals"
+_ICON = (
+    "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E"
+    "%3Crect width='16' height='16' rx='4' fill='%23222'/%3E"
+    "%3Cpath d='M2 9h3l2-5 2 8 2-3h3' fill='none' stroke='%23fff' stroke-width='1.5'/%3E%3C/svg%3E"
+)
+
+
+def render_page(result: dict[str, Any], sections: list[Section]) -> bytes:
+    style, script = _joined("css"), f"{_joined('js')}\nstart();\n"
+    policy = (
+        f"{_NOTHING_ELSE}; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}; "
+        "require-trusted-types-for 'script'"
+    )
+    # With no "<" left in it, no name can end the script element or open a comment inside it.
+    blocks = msgspec.json.encode([section.blocks for section in sections]).replace(b"<", rb"\u003c")
+    top = f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+{_POLICY_TAG}{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="referrer" content="no-referrer">
+<meta name="robots" content="noindex">
+<title>{escape(_headline(result))} · {escape(result["input"]["fileName"])}</title>
+<link rel="icon" href="{_ICON}">
+<style>{style}</style>
+</head>
+<body>
+{_navigation(result, sections)}
+<main>
+{_masthead(result)}
+{_findings(result, sections)}
+{_warnings(result["warnings"])}
+<noscript><p class="empty">The charts and tables below need JavaScript.</p></noscript>
+{"".join(_section(section, result["findings"]) for section in sections)}
+{_footer(result)}
+</main>
+<script type="application/json" id="blocks">"""
+    bottom = f'</script>\n<script type="module">{script}</script>\n</body>\n</html>\n'
+    return b"".join((top.encode(), blocks, bottom.encode()))
+
+
+def security_policy(page: bytes) -> str:
+    """The Content-Security-Policy header for a stored page, whichever release rendered it."""
+    own = (
+        page.partition(b"<style>")[0].partition(_POLICY_TAG.encode())[2].partition(b'"')[0].decode("latin-1")
+    )
+    is_header_text = own and own.isascii() and own.isprintable()
+    return f"{own if is_header_text else _NOTHING_ELSE}; {_HEADER_ONLY}"
+
+
+def _joined(folder: str) -> str:
+    """A folder's files as one text. They are written to work in any order."""
+    parts = []
+    for name in sorted(os.listdir(os.path.join(_ASSETS, folder))):
+        if name.endswith(f".{folder}"):
+            with open(os.path.join(_ASSETS, folder, name), encoding="utf-8") as file:
+                parts.append(file.read())
+    return "\n".join(parts)
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{b2a_base64(sha256(source.encode()).digest(), newline=False).decode()}'"
+
+
+def _headline(result: dict[str, Any]) -> str:
+    if result["isProblem"]:
+        return str(result["findings"][0]["title"])
+    return f"No problem found in this {_INPUTS[result['kind']]}"
+
+
+def _navigation(result: dict[str, Any], sections: list[Section]) -> str:
+    links = ['<a href="#verdict">Verdict</a>']
+    if result["warnings"]:
+        links.append('<a href="#warnings">About the input</a>')
+    for section in sections:
+        cited = (f["severity"] for f in result["findings"] if f["id"] in section.evidence_for)
+        severity = next(cited, "info")
+        dot = (
+            f'<i class="dot {severity}" role="img" aria-label="{severity}"></i>' if severity != "info" else ""
+        )
+        links.append(f'<a href="#{_anchor(section)}">{escape(section.title)}{dot}</a>')
+    return f'<nav aria-label="Sections"><b>ycrash-mcp</b>{"".join(links)}</nav>'
+
+
+def _masthead(result: dict[str, Any]) -> str:
+    given, noun = result["input"], _INPUTS[result["kind"]]
+    created = result["createdAt"][:16].replace("T", " ")
+    facts = [size_text(given["bytes"]), given.get("appName"), given.get("host"), f"analysed {created} UTC"]
+    spans = "".join(f"<span>{escape(fact)}</span>" for fact in facts if fact)
+    tags = "".join(f'<span class="tag">{escape(tag)}</span>' for tag in given.get("tags") or ())
+    return (
+        f'<header id="verdict"><b>{noun[0].upper()}{noun[1:]}</b>'
+        f"<code>{escape(given['fileName'])}</code>{spans}{tags}</header>"
+    )
+
+
+def _findings(result: dict[str, Any], sections: list[Section]) -> str:
+    """The worst finding is the verdict. A healthy JVM gets a verdict of its own, above any notes."""
+    leads = result["isProblem"]
+    articles = [
+        _finding(finding, number, sections, is_verdict=leads and number == 1)
+        for number, finding in enumerate(result["findings"], 1)
+    ]
+    if leads:
+        verdict = articles.pop(0)
+    else:
+        verdict = (
+            '<article class="finding verdict good"><p class="severity">Healthy</p>'
+            f"<h1>{_headline(result)}</h1></article>"
+        )
+    if not articles:
+        return verdict
+    heading = counted(len(articles), "more finding" if leads else "note")
+    return f'{verdict}<div class="findings"><h2>{heading}</h2>{"".join(articles)}</div>'
+
+
+def _finding(finding: dict[str, Any], number: int, sections: list[Section], is_verdict: bool) -> str:
+    severity, heading = finding["severity"], "h1" if is_verdict else "h3"
+    links = "".join(
+        f'<a href="#{_anchor(section)}">{escape(section.title)}</a>'
+        for section in sections
+        if finding["id"] in section.evidence_for
+    )
+    links = links and f'<p class="links">{links}</p>'
+    advice = (
+        finding["advice"] and f"<div><dt>What to do</dt><dd><p>{escape(finding['advice'])}</p></dd></div>"
+    )
+    return (
+        f'<article id="finding-{number}" class="finding {severity}{" verdict" if is_verdict else ""}">'
+        f'<p class="severity">{_SEVERITIES[severity]}</p><{heading}>{escape(finding["title"])}</{heading}>'
+        f"<dl><div><dt>Evidence</dt><dd><p>{escape(finding['evidence'])}</p>{links}</dd></div>{advice}</dl>"
+        "</article>"
+    )
+
+
+def _warnings(warnings: list[str]) -> str:
+    items = "".join(f"<li>{escape(warning)}</li>" for warning in warnings)
+    return items and f'<aside id="warnings"><h2>About the input</h2><ul>{items}</ul></aside>'
+
+
+def _section(section: Section, findings: list[dict[str, Any]]) -> str:
+    links = "".join(
+        f'<a class="{finding["severity"]}" href="#finding-{number}">{escape(finding["title"])}</a>'
+        for number, finding in enumerate(findings, 1)
+        if finding["id"] in section.evidence_for
+    )
+    cited = links and f'<p class="cited">Evidence for {links}</p>'
+    note = section.note and f'<p class="note">{escape(section.note)}</p>'
+    return f'<section id="{_anchor(section)}"><h2>{escape(section.title)}</h2>{cited}{note}</section>\n'
+
+
+def _anchor(section: Section) -> str:
+    return escape(f"section-{section.id}")
+
+
+def _footer(result: dict[str, Any]) -> str:
+    summary = msgspec.json.format(msgspec.json.encode(result["summary"]), indent=2).decode()
+    return (
+        f"<footer><details><summary>The summary as JSON</summary><pre>{escape(summary)}</pre></details>"
+        f"<p>To ask follow-up questions, give your assistant the report id "
+        f"<code>{escape(result['reportId'])}</code>.</p></footer>"
+    )
