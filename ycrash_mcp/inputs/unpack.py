@@ -1,17 +1,26 @@
 """Compressed files and archives, told by their content, to plain sources."""
 
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO, BinaryIO, cast
+from typing import BinaryIO, cast
 
 from ycrash_mcp.analysis.source import Source
 from ycrash_mcp.errors import UserError
+from ycrash_mcp.inputs.files import printable
+from ycrash_mcp.inputs.limits import over_limit
 from ycrash_mcp.units import size_text
 
 MAX_DEPTH = 3
 MAX_MEMBERS = 500
+# A heap dump of empty arrays rightly shrinks a thousandfold. No log or thread dump of this size does.
+BOMB_BYTES = 256 << 20
+BOMB_RATIO = 250
+_HPROF = b"JAVA PROFILE"
 _COPY_BYTES = 1 << 18
 # Each name is the token by which yCrash knows that format.
 _SIGNATURES = {
@@ -30,6 +39,13 @@ _SIGNATURES = {
     "rar": rb"Rar!\x1a\x07",
 }
 _SIGNATURE = re.compile(b"|".join(b"(%s)" % signature for signature in _SIGNATURES.values()))
+_DECOMPRESSORS = {
+    "gz": "gzip",
+    "bz2": "bz2",
+    "xz": "lzma",
+    "lzma": "lzma",
+    "zstd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+}
 _CLUTTER = re.compile(r"(?:^|/)(?:__MACOSX/|\._|\.DS_Store$|Thumbs\.db$)")
 
 
@@ -46,16 +62,24 @@ def unpack(
 
     They are nameless files in `scratch`, so they vanish when `stack` closes or the process dies.
     """
-    return list(_Unpacker(stack, scratch, limit, [] if warnings is None else warnings).plain(source, 0))
+    unpacker = _Unpacker(stack, scratch, limit, source.size, [] if warnings is None else warnings)
+    return list(unpacker.plain(source, 0))
+
+
+def scratch_file(stack: ExitStack, folder: Path) -> BinaryIO:
+    import tempfile
+
+    return cast(BinaryIO, stack.enter_context(tempfile.TemporaryFile(dir=folder)))
 
 
 class _Unpacker:
-    def __init__(self, stack: ExitStack, scratch: Path, limit: int, warnings: list[str]) -> None:
+    def __init__(self, stack: ExitStack, scratch: Path, limit: int, packed: int, warnings: list[str]) -> None:
         self._stack = stack
         self._scratch = scratch
         self._limit = limit
         self._warnings = warnings
         self._bytes = 0
+        self._text_allowance = max(BOMB_BYTES, packed * BOMB_RATIO)
         self._members = 0
 
     def plain(self, source: Source, depth: int) -> Iterator[Source]:
@@ -74,23 +98,17 @@ class _Unpacker:
         for member in members:
             yield from self.plain(member, depth + 1)
 
-    def _copy(self, name: str, stream: IO[bytes]) -> Source:
-        import tempfile
-
+    def _copy(self, name: str, stream: BufferedIOBase) -> Source:
         self._members += 1
         if self._members > MAX_MEMBERS:
             raise UserError(f"The archive holds over {MAX_MEMBERS} files. Pack only the ones to analyse.")
-        file = self._stack.enter_context(tempfile.TemporaryFile(dir=self._scratch))  # noqa: SIM115
-        # `read` would drop what it had decoded when it meets the end of a cut stream.
-        read = getattr(stream, "read1", stream.read)
+        file = scratch_file(self._stack, self._scratch)
+        holds_heap = False
         try:
-            while chunk := read(_COPY_BYTES):
-                self._bytes += len(chunk)
-                if self._bytes > self._limit:
-                    raise UserError(
-                        f"{name} unpacks to more than the limit of {size_text(self._limit)}. "
-                        "If it really is that large, raise YCRASH_MAX_FILE_BYTES."
-                    )
+            # `read` would drop what it had decoded when it meets the end of a cut stream.
+            while chunk := stream.read1(_COPY_BYTES):
+                holds_heap = holds_heap or (file.tell() < _COPY_BYTES * 4 and _HPROF in chunk)
+                self._count(name, len(chunk), holds_heap)
                 file.write(chunk)
         except EOFError:
             if not file.tell():
@@ -100,10 +118,21 @@ class _Unpacker:
                 "so the result is partial."
             )
         file.flush()
-        return Source(name, cast(BinaryIO, file), file.tell())
+        return Source(printable(name), file, file.tell())
+
+    def _count(self, name: str, size: int, holds_heap: bool) -> None:
+        self._bytes += size
+        self._text_allowance -= 0 if holds_heap else size
+        if self._bytes > self._limit:
+            raise over_limit(f"Unpacked, {name}", self._limit)
+        if self._text_allowance < 0:
+            raise UserError(
+                f"{name} unpacks to over {BOMB_RATIO} times its size, which is past the limit for a log or "
+                "a thread dump and the mark of a compression bomb. If it is genuine, unpack it first."
+            )
 
 
-def _members(source: Source, packing: str) -> Iterator[tuple[str, IO[bytes]]]:
+def _members(source: Source, packing: str) -> Iterator[tuple[str, BufferedIOBase]]:
     if packing == "zip":
         import zipfile
 
@@ -112,26 +141,20 @@ def _members(source: Source, packing: str) -> Iterator[tuple[str, IO[bytes]]]:
                 if not entry.is_dir() and not _CLUTTER.search(entry.filename):
                     if entry.flag_bits & 1:
                         raise UserError(f"{source.name} is protected by a password. Unpack it first.")
-                    yield entry.filename, archive.open(entry)
+                    yield entry.filename, cast(BufferedIOBase, archive.open(entry))
     elif packing == "tar":
         import tarfile
 
         with tarfile.open(fileobj=source.file, mode="r:") as tar:
             for member in tar:
                 if member.isfile() and not _CLUTTER.search(member.name):
-                    yield member.name, cast(IO[bytes], tar.extractfile(member))
+                    yield member.name, cast(BufferedIOBase, tar.extractfile(member))
     else:
-        yield source.name, cast(IO[bytes], _decompressed(source, packing))
+        yield source.name, cast(BufferedIOBase, _decompressed(source, packing))
 
 
 def _decompressed(source: Source, packing: str) -> object:
-    from importlib import import_module
-
-    if packing == "zstd":
-        import zstandard
-
-        return zstandard.ZstdDecompressor().stream_reader(source.file, read_across_frames=True, closefd=False)
-    if module := {"gz": "gzip", "bz2": "bz2", "xz": "lzma", "lzma": "lzma"}.get(packing):
+    if module := _DECOMPRESSORS.get(packing):
         return import_module(module).open(source.file)
     raise UserError(
         f"{source.name} is packed as {packing}, which is not read here. "

@@ -1,0 +1,86 @@
+"""Opening a user's file, inside the allow-list."""
+
+import os
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+
+from ycrash_mcp.analysis.source import Source
+from ycrash_mcp.errors import UserError
+
+# O_NONBLOCK keeps a FIFO that is swapped in after the check from hanging the open.
+_FILE_FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+
+
+def open_file(path: str, roots: Sequence[str] | None) -> Source:
+    """A regular, non-empty file under one of `roots`, or anywhere if that is None. The caller closes it."""
+    if "\0" in path or not os.path.isabs(path):
+        raise UserError(
+            f"filePath must be an absolute path on the server's machine, but it is {path[:300]!r}."
+        )
+    real = Path(os.path.realpath(path))
+    shown = printable(path)
+    if roots is not None and not any(real.is_relative_to(root) for root in roots):
+        raise UserError(
+            f"{shown} is outside the folders that this server may read ({', '.join(roots)}). "
+            "Move the file into one of them, or add its folder to YCRASH_FILEPATH_ALLOWLIST and restart."
+        )
+    try:
+        _require_content(real.lstat(), shown)
+        file = os.fdopen(_open_without_links(real), "rb")
+    except (FileNotFoundError, NotADirectoryError):
+        raise UserError(
+            f"{shown} does not exist on the machine that runs ycrash-mcp. Check the path."
+        ) from None
+    except PermissionError:
+        raise UserError(
+            f"{shown} may not be read by the user that runs ycrash-mcp. Grant it access."
+        ) from None
+    except OSError as error:
+        raise UserError(f"{shown} could not be opened: {error.strerror}. Check the path.") from None
+    try:
+        status = os.fstat(file.fileno())
+        _require_content(status, shown)
+    except BaseException:
+        file.close()
+        raise
+    return Source(printable(os.path.basename(path)), file, status.st_size)
+
+
+def printable(name: str) -> str:
+    """A file's name without the surrogates that stand for its undecodable bytes."""
+    return name.encode(errors="replace").decode()[:1000]
+
+
+def _require_content(status: os.stat_result, shown: str) -> None:
+    if stat.S_ISDIR(status.st_mode):
+        raise UserError(f"{shown} is a directory. Name a file in it, or pack several files as one zip.")
+    if not stat.S_ISREG(status.st_mode):
+        what = "a FIFO (named pipe)" if stat.S_ISFIFO(status.st_mode) else "a device, a socket or a link loop"
+        raise UserError(f"{shown} is {what}, not a regular file. Save its content to a file and name that.")
+    if not status.st_size:
+        raise UserError(f"{shown} is empty. Check that the JVM has written it, or capture it again.")
+
+
+def _open_without_links(real: Path) -> int:
+    """Open a resolved path one folder at a time, so that a link planted since the check is refused."""
+    if os.open not in os.supports_dir_fd:
+        return _open_and_check_again(real)
+    folder_flags = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+    folder = os.open(real.anchor, folder_flags)
+    try:
+        for name in real.parts[1:-1]:
+            parent, folder = folder, os.open(name, folder_flags, dir_fd=folder)
+            os.close(parent)
+        return os.open(real.name, _FILE_FLAGS, dir_fd=folder)
+    finally:
+        os.close(folder)
+
+
+def _open_and_check_again(real: Path) -> int:
+    """Windows cannot open relative to a folder, but there an open file pins its path."""
+    descriptor = os.open(real, _FILE_FLAGS)
+    if Path(os.path.realpath(real)) == real and os.path.samestat(os.fstat(descriptor), real.stat()):
+        return descriptor
+    os.close(descriptor)
+    raise FileNotFoundError
