@@ -1,0 +1,147 @@
+"""A bounded pool of worker processes, started when they are first needed."""
+
+import logging
+import sys
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+import msgspec
+from anyio.abc import Process
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from ycrash_mcp.engine.jobs import LENGTH_BYTES, Done, Failed, Job, Step, framed
+from ycrash_mcp.engine.process import OUT_OF_MEMORY
+from ycrash_mcp.errors import UserError
+
+IDLE_SECONDS = 600
+OnStep = Callable[[Step], Awaitable[None]]
+
+log = logging.getLogger(__name__)
+
+
+class _Worker:
+    def __init__(self, process: Process) -> None:
+        assert process.stdin and process.stdout
+        self.process = process
+        self.requests = process.stdin
+        self.replies = BufferedByteReceiveStream(process.stdout)
+        self.loaded: set[str] = set()
+        self.idle_since = 0.0
+
+    async def run(self, job: Job, on_step: OnStep) -> Done | Failed:
+        await self.requests.send(framed(job))  # type: ignore[arg-type]
+        while True:
+            length = int.from_bytes(await self.replies.receive_exactly(LENGTH_BYTES))
+            message: Step | Done | Failed = msgspec.msgpack.decode(
+                await self.replies.receive_exactly(length), type=Step | Done | Failed
+            )
+            if not isinstance(message, Step):
+                return message
+            await on_step(message)
+
+    async def stop(self) -> None:
+        with anyio.CancelScope(shield=True):
+            with suppress(ProcessLookupError):
+                self.process.kill()
+            await self.process.aclose()
+
+
+class Pool:
+    """Large jobs never hold every worker or every place in the queue, so a small one is not kept waiting."""
+
+    def __init__(self, workers: int, queue_size: int) -> None:
+        self._size = workers
+        self._queue_size = queue_size
+        self._idle: list[_Worker] = []
+        self._slots = anyio.Semaphore(workers)
+        self._large_slots = anyio.Semaphore(workers - 1)
+        self._waiting = {False: 0, True: 0}
+        self.busy = 0
+
+    @property
+    def queued(self) -> int:
+        return sum(self._waiting.values())
+
+    async def maintain(self) -> None:
+        """Give idle workers' memory back, and stop all of them when cancelled."""
+        try:
+            while True:
+                await anyio.sleep(IDLE_SECONDS / 4)
+                while self._idle and time.monotonic() - self._idle[0].idle_since > IDLE_SECONDS:
+                    await self._idle.pop(0).stop()
+        finally:
+            while self._idle:
+                await self._idle.pop().stop()
+
+    async def run(self, job: Job, code: str, is_large: bool, on_step: OnStep) -> dict[str, Any]:
+        """`code` names what the job imports: a worker that has run the same is preferred."""
+        async with self._slot(is_large):
+            worker = await self._take(code)
+            try:
+                outcome = await worker.run(job, on_step)
+            except (anyio.IncompleteRead, anyio.BrokenResourceError, ConnectionError):
+                raise await _death_of(worker) from None
+            except BaseException:
+                await worker.stop()
+                raise
+            worker.loaded.add(code)
+            worker.idle_since = time.monotonic()
+            self._idle.append(worker)
+        if isinstance(outcome, Done):
+            return outcome.result
+        if outcome.trace:
+            log.error("%s\n%s", outcome.message, outcome.trace)
+        raise UserError(outcome.message)
+
+    @asynccontextmanager
+    async def _slot(self, is_large: bool) -> AsyncIterator[None]:
+        if self._waiting[is_large] >= self._queue_size:
+            raise UserError(
+                f"The server is busy: {self.busy} analyses are running and {self.queued} are queued. "
+                "Try again shortly, or raise YCRASH_MCP_WORKERS or YCRASH_MCP_QUEUE_SIZE."
+            )
+        async with AsyncExitStack() as held:
+            self._waiting[is_large] += 1
+            try:
+                if is_large:
+                    await held.enter_async_context(self._large_slots)
+                await held.enter_async_context(self._slots)
+            finally:
+                self._waiting[is_large] -= 1
+            self.busy += 1
+            try:
+                yield
+            finally:
+                self.busy -= 1
+
+    async def _take(self, code: str) -> _Worker:
+        while self._idle:
+            worker = max(reversed(self._idle), key=lambda idle: code in idle.loaded)
+            self._idle.remove(worker)
+            if worker.process.returncode is None:
+                return worker
+            await worker.stop()
+        # -P: a module in the host's working folder must not stand in for one of ours.
+        command = [sys.executable, "-P", "-m", "ycrash_mcp.engine.worker"]
+        try:
+            with anyio.CancelScope(shield=True):
+                process = await anyio.open_process(command, stderr=None, start_new_session=True)
+        except OSError as error:
+            raise UserError(f"No worker process could be started: {error.strerror}. Try again.") from None
+        return _Worker(process)
+
+
+async def _death_of(worker: _Worker) -> UserError:
+    with anyio.move_on_after(1, shield=True):
+        await worker.process.wait()
+    await worker.stop()
+    status = worker.process.returncode or 0
+    log.error("A worker process died with status %s", status)
+    how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+    return UserError(
+        f"The worker process {how} in mid-analysis. Either the machine ran out of memory, or the file was "
+        f"cut while it was being read. Try again on a copy. If it dies again: {OUT_OF_MEMORY.lower()}"
+    )

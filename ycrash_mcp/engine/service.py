@@ -1,0 +1,218 @@
+"""The embedded engine as the tools use it: jobs go to workers, and one that takes long carries on alone."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ycrash_mcp.analysis.contract import Kind, Query
+from ycrash_mcp.engine.jobs import AnalyzeJob, CompareJob, Job, Options, QueryJob, Step
+from ycrash_mcp.engine.pool import Pool
+from ycrash_mcp.engine.results import Link, presented
+from ycrash_mcp.errors import UserError
+from ycrash_mcp.inputs.files import open_file
+from ycrash_mcp.inputs.spec import Files, Input, Pasted
+from ycrash_mcp.inputs.unpack import packing_of
+from ycrash_mcp.reports.store import Store, disk_errors_explained
+
+LARGE_BYTES = 32 << 20
+_USUAL_COMPRESSION = 15
+_FAILURES_KEPT = 200
+_POLL_SECONDS = 0.25
+
+OnProgress = Callable[[float, float, str], Awaitable[None]]
+"""Takes the work done, the total and the step's name."""
+
+
+class _Work:
+    """A job under way, and whoever is waiting for it."""
+
+    def __init__(self, report_id: str) -> None:
+        self.report_id = report_id
+        self.scope = anyio.CancelScope()
+        self.changed = anyio.Event()
+        self.step = Step(0, "Waiting for a worker")
+        self.outcome: dict[str, Any] | UserError | None = None
+        self.outlived_its_call = False
+
+    async def advance(self, step: Step) -> None:
+        self.step = step
+        self.announce()
+
+    def announce(self) -> None:
+        self.changed.set()
+        self.changed = anyio.Event()
+
+
+class Engine:
+    def __init__(self, store: Store, pool: Pool, max_bytes: int, patience_seconds: float, link: Link) -> None:
+        self.store = store
+        self.pool = pool
+        self.link = link
+        self._max_bytes = max_bytes
+        self._patience = patience_seconds
+        self._tasks: TaskGroup
+        self._unattended: dict[str, _Work] = {}
+        self._failures: dict[str, UserError] = {}
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with anyio.create_task_group() as upkeep:
+            upkeep.start_soon(self.pool.maintain)
+            async with anyio.create_task_group() as self._tasks:
+                yield
+                self._tasks.cancel_scope.cancel()
+            upkeep.cancel_scope.cancel()
+
+    async def analyze(
+        self,
+        kind: Kind,
+        given: Input,
+        options: Options,
+        on_progress: OnProgress | None = None,
+        *,
+        patience_seconds: float | None = None,
+        afterwards: Callable[[], object] | None = None,
+    ) -> dict[str, Any]:
+        """The result or, if it takes longer than hosts wait, one with `finished: false`.
+
+        `afterwards` is called once the input is no longer needed, however and whenever the analysis ends.
+        """
+        deadline = anyio.current_time() + (self._patience if patience_seconds is None else patience_seconds)
+        try:
+            size = await anyio.to_thread.run_sync(_plain_size, given, abandon_on_cancel=True)
+            with disk_errors_explained():
+                draft = self.store.begin()
+        except BaseException:
+            if afterwards:
+                afterwards()
+            raise
+
+        def clean_up() -> None:
+            self.store.discard(draft)
+            if afterwards:
+                afterwards()
+
+        job = AnalyzeJob(self.store, self._max_bytes, draft, kind, given, options)
+        work = self._start(draft.report_id, job, kind, kind == "heap" or size >= LARGE_BYTES, clean_up)
+        return await self._attend(work, deadline, on_progress)
+
+    async def query(
+        self, report_id: str, query: Query, on_progress: OnProgress | None = None
+    ) -> dict[str, Any]:
+        deadline = anyio.current_time() + self._patience
+        if unfinished := await self._wait_for(report_id, deadline, on_progress):
+            return unfinished
+        result = self.store.load(report_id).result
+        if query.view == "summary":
+            return presented(result, self.link)
+        must_rebuild = result["kind"] == "heap" and not any((self.store.indexes / report_id).glob("*"))
+        job = QueryJob(self.store, self._max_bytes, report_id, query)
+        return await self._attend(
+            self._start(report_id, job, result["kind"], must_rebuild), deadline, on_progress
+        )
+
+    async def compare(self, baseline: str, candidate: str) -> dict[str, Any]:
+        deadline = anyio.current_time() + self._patience
+        for report_id in (baseline, candidate):
+            if unfinished := await self._wait_for(report_id, deadline, None):
+                return unfinished
+        kind = self.store.load(baseline).result["kind"]
+        job = CompareJob(self.store, self._max_bytes, baseline, candidate)
+        return await self._attend(self._start(candidate, job, kind, False), float("inf"), None)
+
+    def _start(
+        self, report_id: str, job: Job, code: str, is_large: bool, clean_up: Callable[[], None] | None = None
+    ) -> _Work:
+        work = _Work(report_id)
+
+        async def run() -> None:
+            try:
+                with work.scope:
+                    work.outcome = await self.pool.run(job, code, is_large, work.advance)
+            except Exception as error:
+                work.outcome = (
+                    error if isinstance(error, UserError) else UserError(f"The job failed: {error!r}")
+                )
+                if work.outlived_its_call and isinstance(job, AnalyzeJob):
+                    self._failures[report_id] = work.outcome
+                    if len(self._failures) > _FAILURES_KEPT:
+                        del self._failures[next(iter(self._failures))]
+            finally:
+                if self._unattended.get(report_id) is work:
+                    del self._unattended[report_id]
+                if clean_up:
+                    clean_up()
+                work.announce()
+
+        self._tasks.start_soon(run)
+        return work
+
+    async def _attend(self, work: _Work, deadline: float, on_progress: OnProgress | None) -> dict[str, Any]:
+        """Wait as the caller that started the work: if it gives up, the work stops."""
+        try:
+            await _follow(work, deadline, on_progress)
+        except BaseException:
+            work.scope.cancel()
+            raise
+        if work.outcome is None:
+            work.outlived_its_call = True
+            self._unattended[work.report_id] = work
+            return _unfinished(work.report_id, work.step)
+        if isinstance(work.outcome, UserError):
+            raise work.outcome
+        return presented(work.outcome, self.link)
+
+    async def _wait_for(
+        self, report_id: str, deadline: float, on_progress: OnProgress | None
+    ) -> dict[str, Any] | None:
+        """Wait for earlier work on a report, here or on another replica. None once it is done."""
+        if work := self._unattended.get(report_id):
+            await _follow(work, deadline, on_progress)
+            if work.outcome is None:
+                return _unfinished(report_id, work.step)
+        if failure := self._failures.get(report_id):
+            raise UserError(f"The analysis of report {report_id} failed. {failure}")
+        while not self.store.folder(report_id).exists() and self.store.is_being_written(report_id):
+            if anyio.current_time() >= deadline:
+                return _unfinished(report_id, Step(0, "Running in another server process"))
+            await anyio.sleep(_POLL_SECONDS)
+        return None
+
+
+async def _follow(work: _Work, deadline: float, on_progress: OnProgress | None) -> None:
+    with anyio.CancelScope(deadline=deadline):
+        while work.outcome is None:
+            await work.changed.wait()
+            if on_progress and work.outcome is None:
+                await on_progress(round(work.step.fraction * 100, 1), 100, work.step.name)
+
+
+def _unfinished(report_id: str, step: Step) -> dict[str, Any]:
+    """Has no `isProblem` and no `findings`, so that it cannot be read as a clean bill of health."""
+    return {
+        "status": False,
+        "finished": False,
+        "engine": "embedded",
+        "reportId": report_id,
+        "progressPercent": round(step.fraction * 100),
+        "step": step.name,
+        "message": "The analysis is not finished, so there is no result yet. It keeps running: "
+        "call queryReport with this reportId, which waits for it.",
+    }
+
+
+def _plain_size(given: Input) -> int:
+    """A guess, to choose the queue by. Opening the files also refuses a bad path without a worker."""
+    if isinstance(given, Pasted):
+        return len(given.content)
+    if not isinstance(given, Files):
+        return LARGE_BYTES
+    total = 0
+    for path in given.paths:
+        source = open_file(path, given.roots)
+        with source.file:
+            total += source.size * (_USUAL_COMPRESSION if packing_of(source.head(512)) else 1)
+    return total

@@ -1,0 +1,93 @@
+"""A worker process: takes jobs on standard input, one at a time, and lives no longer than that pipe."""
+
+import gc
+import os
+import queue
+import threading
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+
+from ycrash_mcp.engine import process
+from ycrash_mcp.engine.analyzing import run_analysis
+from ycrash_mcp.engine.jobs import LENGTH_BYTES, AnalyzeJob, CompareJob, Done, Failed, QueryJob, Step, framed
+from ycrash_mcp.engine.querying import run_comparison, run_query
+from ycrash_mcp.errors import UserError
+
+AnyJob = AnalyzeJob | QueryJob | CompareJob
+
+
+class Worker:
+    def __init__(self, requests: BinaryIO, replies: BinaryIO) -> None:
+        self._requests = requests
+        self._replies = replies
+        self._sending = threading.Lock()
+        self._jobs: queue.SimpleQueue[AnyJob] = queue.SimpleQueue()
+        self._current: AnyJob | None = None
+
+    def serve(self) -> None:
+        threading.Thread(target=self._read, daemon=True).start()
+        while True:
+            self._current = self._jobs.get()
+            # An analysis makes many objects and few cycles, so the collector only slows it.
+            gc.disable()
+            self._send(self._outcome(self._current))
+            self._current = None
+            gc.enable()
+
+    def _read(self) -> None:
+        """The pipe ends when the server does, even by SIGKILL, and then nobody else can clean up."""
+        try:
+            while length := int.from_bytes(self._requests.read(LENGTH_BYTES)):
+                self._jobs.put(msgspec.msgpack.decode(self._requests.read(length), type=AnyJob))
+            if isinstance(job := self._current, AnalyzeJob):
+                job.store.discard(job.draft)
+        finally:
+            os._exit(0)
+
+    def _outcome(self, job: AnyJob) -> Done | Failed:
+        try:
+            with process.shortages_explained():
+                return Done(self._run(job))
+        except UserError as error:
+            return Failed(str(error))
+        except Exception as error:
+            # The exception's own text is left out, as it may quote the input.
+            return Failed(
+                f"The analysis hit a fault in ycrash-mcp ({type(error).__name__}). "
+                "The server's log shows where; please report it.",
+                "".join(traceback.format_tb(error.__traceback__)),
+            )
+
+    def _run(self, job: AnyJob) -> dict[str, Any]:
+        if isinstance(job, AnalyzeJob):
+            return run_analysis(job, lambda fraction, name: self._send(Step(float(fraction), name)))
+        return run_query(job) if isinstance(job, QueryJob) else run_comparison(job)
+
+    def _send(self, message: Step | Done | Failed) -> None:
+        with self._sending, suppress(BrokenPipeError):
+            self._replies.write(framed(message))
+            self._replies.flush()
+
+
+def _give_way() -> None:
+    """The server, and the sick JVM next to it, matter more than an analysis when CPU or memory is short."""
+    with suppress(AttributeError, OSError):
+        os.nice(5)
+        Path("/proc/self/oom_score_adj").write_text("800")
+
+
+def main() -> None:
+    process.prepare()
+    _give_way()
+    os.umask(0o077)
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    Worker(os.fdopen(0, "rb"), replies).serve()
+
+
+if __name__ == "__main__":
+    main()
