@@ -1,0 +1,15 @@
+"""`ycrash-mcp`: MCP over standard input and output."""
+
+import argparse
+
+from transports import stdio
+from ycrash_mcp.cli.application import Application, add_server_arguments
+from ycrash_mcp.cli.environment import Environment
+
+add_arguments = add_server_arguments
+
+
+def run(arguments: argparse.Namespace, environment: Environment) -> int:
+    application = Application(arguments, environment)
+    application.run(lambda: stdio.serve(application.server, max_message_bytes=application.max_message_bytes))
+    return 0

@@ -1,0 +1,1 @@
+"""One module per group of toolsets. Its `install(application)` reads their settings and adds their tools."""
