@@ -1,0 +1,64 @@
+// Sortable, searchable tables.
+
+const TABLE_ROWS = 12;
+const COLLATOR = new Intl.Collator("en", { numeric: true });
+
+function drawTable({ title, columns, rows, total = 0 }, tools) {
+  if (!rows.length) return null;
+  const tops = columns.map((column, index) => column.bar && largest(rows.map((row) => row[index])));
+  const drawRow = (row) => el("tr", columns.map((column, index) => tableCell(row[index], column, tops[index])));
+  const body = el("tbody");
+  const pages = pager(body, drawRow, { noun: "row", first: TABLE_ROWS, all: rows.length, leftOut: total - rows.length });
+  let sorted = rows;
+  let words = [];
+  const texts = new Map();
+  const textOf = (row) => {
+    if (!texts.has(row)) texts.set(row, columns.map(({ unit }, i) => valueText(row[i], unit)).join(" ").toLowerCase());
+    return texts.get(row);
+  };
+  const update = () => pages.show(sorted.filter((row) => words.every((word) => textOf(row).includes(word))));
+
+  const headers = columns.map((column, index) => {
+    const onclick = () => {
+      const before = headers[index].getAttribute("aria-sort");
+      const isDescending = before ? before === "ascending" : isNumeric(column);
+      for (const header of headers) header.removeAttribute("aria-sort");
+      headers[index].setAttribute("aria-sort", isDescending ? "descending" : "ascending");
+      sorted = rows.toSorted((a, b) => compareCells(a[index], b[index], isDescending ? -1 : 1));
+      update();
+    };
+    const label = rows.length > 1 ? el("button", { onclick }, column.label) : column.label;
+    return el(isNumeric(column) ? `th.number${column.bar ? ".barred" : ""}` : "th", { scope: "col" }, label);
+  });
+  if (rows.length > TABLE_ROWS) {
+    tools.append(searchBox("Search rows", (typed) => ((words = typed), update())));
+  }
+  update();
+  const table = el("table", { "aria-label": title }, el("thead", el("tr", headers)), body);
+  return [el("div.scrolls", table), pages.footer];
+}
+
+function isNumeric({ unit = "text" }) {
+  return unit !== "text" && unit !== "code";
+}
+
+/** Absent values come last in either direction. */
+function compareCells(a, b, direction) {
+  if (a == null || b == null) return (a == null) - (b == null);
+  return direction * (typeof a === "number" && typeof b === "number" ? a - b : COLLATOR.compare(a, b));
+}
+
+function tableCell(value, column, top) {
+  const text = valueText(value, column.unit);
+  if (!isNumeric(column)) {
+    return el(text.length > 24 ? "td.long" : "td", column.unit === "code" ? codeName(text) : text);
+  }
+  const isNumber = typeof value === "number";
+  const title = isNumber && column.unit === "bytes" ? `${WHOLE.format(value)} bytes` : null;
+  const bar = column.bar && meter(isNumber ? value : 0, top);
+  return el(value ? "td.number" : "td.number.nothing", { title }, text, bar);
+}
+
+function meter(part, whole) {
+  return el("span.meter", part > 0 && el("i", { style: { width: portion(part, whole) } }));
+}

@@ -1,0 +1,66 @@
+// A time chart's state and its legend. All charts on one kind of axis share a range, so they zoom together.
+
+const timeAxes = new Map();
+
+function drawTimeline({ title, series: given, unit, axis = "seconds", marks = [] }, tools) {
+  const series = given.map(timeSeries).filter(({ points }) => points.length);
+  if (!series.length) return null;
+  const shared = joinTimeAxis(axis, series);
+  const label = `${title}. Arrow keys read values, plus and minus zoom, Escape resets.`;
+  const surface = el("div.plot", { tabindex: 0, role: "application", "aria-label": label });
+  const reset = el("button.reset", { onclick: () => (zoomTo(shared), surface.focus({ preventScroll: true })) }, "Reset zoom");
+  const hint = el("span.hint", "Drag to zoom");
+  const span = el("span");
+  const chart = { surface, shared, marks, unit, axis, isLog: false, width: 0 };
+
+  const redraw = () => {
+    chart.range = shared.zoom ?? shared.whole;
+    chart.series = series.filter(({ isHidden }) => !isHidden);
+    const { picture, frame } = plot(chart);
+    chart.frame = frame;
+    chart.overlay = picture.appendChild(svg("g.overlay"));
+    fill(surface, picture);
+    [reset.hidden, hint.hidden] = [!shared.zoom, Boolean(shared.zoom)];
+    if (axis === "epochSeconds") span.textContent = `Times in UTC, from ${utcText(chart.range[0]).slice(0, 19)}`;
+  };
+  shared.redraws.push(redraw);
+  drawToWidth(surface, (width) => ((chart.width = width), redraw()));
+  watchPlot(chart);
+
+  const keys = series.map((one) => {
+    const onToggle = (isShown) => ((one.isHidden = !isShown), redraw());
+    return toggleButton("button.key", true, onToggle, el(`i.swatch.${one.style}.${one.colour}`), one.label);
+  });
+  tools.append(...keys);
+  const log = unit === "ms" && toggleButton("button", false, (isLog) => ((chart.isLog = isLog), redraw()), "Log scale");
+  return [surface, el("p.under", span, hint, reset, log)];
+}
+
+function timeSeries({ label, x, y, style = "line", tone }, index) {
+  const points = x.map((at, i) => [at, y[i]]).filter((point) => point.every(Number.isFinite));
+  const colour = toneOr(tone, style === "dashed" ? "neutral" : stateColour(label, hue(index)));
+  return { label, style, colour, points: points.sort((a, b) => a[0] - b[0]) };
+}
+
+function joinTimeAxis(axis, series) {
+  if (!timeAxes.has(axis)) timeAxes.set(axis, { low: Infinity, high: -Infinity, redraws: [] });
+  const shared = timeAxes.get(axis);
+  for (const { points } of series) {
+    shared.low = Math.min(shared.low, points[0][0]);
+    shared.high = Math.max(shared.high, points.at(-1)[0]);
+  }
+  const { low, high } = shared;
+  shared.whole = low < high ? [low, high] : [low - 1, high + 1];
+  shared.narrowest = axis === "index" ? 1 : 0.005;
+  return shared;
+}
+
+/** Without a range, shows everything again. */
+function zoomTo(shared, [from, to] = shared.whole) {
+  const [low, high] = shared.whole;
+  const length = Math.max(to - from, shared.narrowest);
+  const start = Math.max(low, Math.min(from, high - length));
+  shared.zoom = length < high - low ? [start, start + length] : null;
+  hideTip();
+  for (const redraw of shared.redraws) redraw();
+}
