@@ -5,6 +5,7 @@ travel as JSON and the browser draws them, which keeps rendering out of an analy
 """
 
 import os
+import re
 from binascii import b2a_base64
 from hashlib import sha256
 from html import escape
@@ -149,14 +150,20 @@ def _finding(finding: dict[str, Any], number: int, sections: list[Section], is_v
     )
     links = links and f'<p class="links">{links}</p>'
     advice = (
-        finding["advice"] and f"<div><dt>What to do</dt><dd><p>{escape(finding['advice'])}</p></dd></div>"
+        finding["advice"] and f"<div><dt>What to do</dt><dd><p>{_prose(finding['advice'])}</p></dd></div>"
     )
     return (
         f'<article id="finding-{number}" class="finding {severity}{" verdict" if is_verdict else ""}">'
         f'<p class="severity">{_SEVERITIES[severity]}</p><{heading}>{escape(finding["title"])}</{heading}>'
-        f"<dl><div><dt>Evidence</dt><dd><p>{escape(finding['evidence'])}</p>{links}</dd></div>{advice}</dl>"
+        f"<dl><div><dt>Evidence</dt><dd><p>{_prose(finding['evidence'])}</p>{links}</dd></div>{advice}</dl>"
         "</article>"
     )
+
+
+def _prose(text: str) -> str:
+    """Escaped, with JVM flags set as code."""
+    parts = re.split(r"(?<![^ (])(-[XD][^ ()]*[^ ().,;:])", text)
+    return "".join(f"<code>{escape(p)}</code>" if index % 2 else escape(p) for index, p in enumerate(parts))
 
 
 def _warnings(warnings: list[str]) -> str:

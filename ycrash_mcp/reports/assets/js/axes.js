@@ -48,8 +48,13 @@ function logAxis(least, most, unit) {
 /** At most `count` ticks for an x axis. */
 function timeTicks(low, high, axis, count) {
   const rough = (high - low) / count;
-  const step = axis === "index" ? Math.max(roundStep(rough), 1) : timeStep(rough, axis === "seconds" && high < 600);
-  const label = { index: WHOLE.format, seconds: (x) => elapsedText(x, high), epochSeconds: (x) => clockText(x, step) }[axis];
+  const step =
+    axis === "index" ? Math.max(roundStep(rough), 1) : timeStep(rough, axis === "seconds" && high < 600);
+  const label = {
+    index: WHOLE.format,
+    seconds: (x) => elapsedText(x, high),
+    epochSeconds: (x) => clockText(x, step),
+  }[axis];
   return stepsBetween(low, high, step).map((value) => ({ value, label: label(value) }));
 }
 
@@ -76,7 +81,11 @@ function utcText(seconds) {
 
 function clockText(seconds, step) {
   if (step >= 1 && seconds % DAY === 0) {
-    return new Date(seconds * 1000).toLocaleDateString("en-US", { month: "short", day: "numeric", timeZone: "UTC" });
+    return new Date(seconds * 1000).toLocaleDateString("en-US", {
+      month: "short",
+      day: "numeric",
+      timeZone: "UTC",
+    });
   }
   return utcText(seconds).slice(11, step >= MINUTE ? 16 : step >= 1 ? 19 : 23);
 }

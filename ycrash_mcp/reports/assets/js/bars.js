@@ -1,7 +1,11 @@
 // Stacked bars. They lie flat, so that long labels fit on any screen.
 
 function drawBars({ categories, series, unit = "count" }, tools) {
-  const parts = Object.entries(series).map(([label, values], index) => ({ label, values, colour: stateColour(label, hue(index)) }));
+  const parts = Object.entries(series).map(([label, values], index) => ({
+    label,
+    values,
+    colour: stateColour(label, hue(index)),
+  }));
   if (!categories.length || !parts.length) return null;
   const isStacked = parts.length > 1;
   const totals = categories.map((_, index) => sum(parts.map(({ values }) => values[index] ?? 0)));
@@ -10,9 +14,16 @@ function drawBars({ categories, series, unit = "count" }, tools) {
   const drawBar = (index) => {
     const present = parts.filter(({ values }) => values[index] > 0);
     const amount = ({ values }) => valueText(values[index], unit);
-    const readOut = () => [el("p", categories[index]), present.map((p) => tipRow(p.colour, p.label, amount(p)))];
+    const readOut = () => [
+      el("p", categories[index]),
+      present.map((p) => tipRow(p.colour, p.label, amount(p))),
+    ];
     const segments = present.map((part) =>
-      el(`i.${part.colour}`, { style: { width: portion(part.values[index], top) } }, isStacked && el("span", amount(part))),
+      el(
+        `i.${part.colour}`,
+        { style: { width: portion(part.values[index], top) } },
+        isStacked && el("span", amount(part)),
+      ),
     );
     const spoken = present.map((part) => `${part.label}: ${amount(part)}`).join(", ") || "none";
     return el(

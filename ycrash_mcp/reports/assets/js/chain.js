@@ -5,7 +5,11 @@ const RING = { width: 360, height: 250, radius: 98, named: 4, numbered: 10 };
 function drawChain({ steps, closed = false }) {
   if (!steps.length) return null;
   const items = steps.map(({ label, note, link }) =>
-    el("li", el("p.step", codeName(label), note && el("span.note", note)), link && el("p.link", codeName(link))),
+    el(
+      "li",
+      el("p.step", codeName(label), note && el("span.note", note)),
+      link && el("p.link", codeName(link)),
+    ),
   );
   if (!closed) return el("ol.path", items);
   const back = el("li.back", el("p.step", el("span.note", "back to"), codeName(steps[0].label)));
@@ -24,11 +28,19 @@ function drawRing(steps) {
     const half = Math.max(14, 10 + name.length * 3.7);
     const upright = `rotate(${index * turn}) translate(0 ${-radius}) rotate(${-index * turn})`;
     return [
-      svg("path", { d: "M-6-5.5 6 0-6 5.5Z", transform: `rotate(${(index + 0.5) * turn}) translate(0 ${-radius})` }),
+      svg("path", {
+        d: "M-6-5.5 6 0-6 5.5Z",
+        transform: `rotate(${(index + 0.5) * turn}) translate(0 ${-radius})`,
+      }),
       svg("rect", { x: -half, y: -14, width: 2 * half, height: 28, rx: 14, transform: upright }),
       svg("text", { y: 4, transform: upright }, name),
     ];
   });
   const viewBox = `${-width / 2} ${-height / 2} ${width} ${height}`;
-  return svg("svg.ring", { viewBox, role: "img", "aria-label": `A cycle of ${steps.length}` }, svg("circle", { r: radius }), parts);
+  return svg(
+    "svg.ring",
+    { viewBox, role: "img", "aria-label": `A cycle of ${steps.length}` },
+    svg("circle", { r: radius }),
+    parts,
+  );
 }

@@ -3,7 +3,13 @@
 /** Calls `onSearch` with the lower-cased words, all of which a result must contain. */
 function searchBox(label, onSearch) {
   const oninput = ({ target }) => onSearch(target.value.toLowerCase().split(/\s+/).filter(Boolean));
-  return el("input", { type: "search", placeholder: label, "aria-label": label, spellcheck: "false", oninput });
+  return el("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    spellcheck: "false",
+    oninput,
+  });
 }
 
 function toggleButton(selector, isPressed, onToggle, ...content) {
@@ -13,6 +19,14 @@ function toggleButton(selector, isPressed, onToggle, ...content) {
   };
   const button = el(selector, { "aria-pressed": isPressed, onclick }, content);
   return button;
+}
+
+/** A details element whose content is made when it is first opened. */
+function disclosure(summary, isOpen, makeContent) {
+  const load = () => details.childElementCount === 1 && details.append(...makeContent());
+  const details = el("details", { open: isOpen ? "" : null, ontoggle: load }, summary);
+  if (isOpen) load();
+  return details;
 }
 
 /**

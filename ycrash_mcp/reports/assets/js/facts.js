@@ -6,7 +6,11 @@ function drawFacts({ facts }) {
     const [number, name] = valueParts(value, unit);
     const size = number.length > 26 ? ".long.words" : number.length > 11 ? ".words" : "";
     const figure = unit === "code" ? codeName(number) : number;
-    return el(`div.${toneOr(tone, "plain")}${size}`, el("dt", label), el("dd", figure, name && el("small", name)));
+    return el(
+      `div.${toneOr(tone, "plain")}${size}`,
+      el("dt", label),
+      el("dd", figure, name && el("small", name)),
+    );
   });
   return el("dl", { "data-columns": evenColumns(facts.length) }, tiles);
 }

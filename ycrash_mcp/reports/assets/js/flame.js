@@ -5,19 +5,27 @@ const FLAME_LEVELS = 26;
 const NARROWEST_FRAME = 1.5;
 
 function drawFlame(block, tools) {
-  let words = [];
-  let isWhole = false;
+  const view = { words: [], isWhole: false };
   let repaint;
+  const change = (changes) => {
+    Object.assign(view, changes);
+    repaint();
+  };
   const content = zoomableTree(block, "div.flame", (here, width, tile) => {
     const picture = el("div");
-    const more = el("button", { onclick: () => ((isWhole = true), repaint()) });
+    const more = el("button", { onclick: () => change({ isWhole: true }) });
     const footer = el("p.pager", more);
     repaint = () => {
       const frames = layOutFlame(here, width);
       const levels = largest(frames.map(({ path }) => path.length));
-      const shown = isWhole || levels <= FLAME_LEVELS + 4 ? levels : FLAME_LEVELS;
+      const shown = view.isWhole || levels <= FLAME_LEVELS + 4 ? levels : FLAME_LEVELS;
       picture.style.height = `${shown * FLAME_ROW}px`;
-      fill(picture, frames.filter(({ path }) => path.length <= shown).map((frame) => flameTile(frame, width, words, tile)));
+      fill(
+        picture,
+        frames
+          .filter(({ path }) => path.length <= shown)
+          .map((frame) => flameTile(frame, width, view.words, tile)),
+      );
       picture.firstChild?.setAttribute("tabindex", 0);
       more.textContent = `Show ${counted(levels - shown, "deeper level")}`;
       footer.hidden = levels === shown;
@@ -25,7 +33,7 @@ function drawFlame(block, tools) {
     repaint();
     return here.children ? [picture, footer] : el("p.empty", "Nothing is called from here.");
   });
-  if (content) tools.append(searchBox("Highlight frames", (typed) => ((words = typed), repaint())));
+  if (content) tools.append(searchBox("Highlight frames", (words) => change({ words })));
   return content;
 }
 
@@ -49,7 +57,11 @@ function flameTile({ node: { label, tone }, x, w, path }, width, words, tile) {
   const colour = toneOr(tone, JDK_FRAME.test(label) ? "neutral" : "hue0");
   const isMatch = words.every((word) => label.toLowerCase().includes(word));
   const emphasis = words.length ? (isMatch ? ".match" : ".faded") : "";
-  const style = { left: portion(x, width), width: portion(w, width), top: `${(path.length - 1) * FLAME_ROW}px` };
+  const style = {
+    left: portion(x, width),
+    width: portion(w, width),
+    top: `${(path.length - 1) * FLAME_ROW}px`,
+  };
   const text = w > 30 && (label.length * 6.8 < w - 10 ? label : shortName(label));
   return tile(`button.${colour}${emphasis}`, path, style, text);
 }

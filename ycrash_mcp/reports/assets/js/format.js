@@ -1,6 +1,10 @@
 // Numbers in words. Sizes and durations read as they do in the findings (units.py).
 
-const SIZES = ["bytes", "KB", "MB", "GB", "TB"].map((name, power) => ({ name, size: 1024 ** power, least: 1 }));
+const SIZES = ["bytes", "KB", "MB", "GB", "TB"].map((name, power) => ({
+  name,
+  size: 1024 ** power,
+  least: 1,
+}));
 const DURATIONS = [
   { name: "ms", size: 1, least: 1 },
   { name: "s", size: 1000, least: 1 },
@@ -61,5 +65,8 @@ function sum(numbers) {
 
 /** Math.max(...numbers) would overflow the stack on a long series. */
 function largest(numbers, floor = 0) {
-  return numbers.reduce((most, number) => (typeof number === "number" && number > most ? number : most), floor);
+  return numbers.reduce(
+    (most, number) => (typeof number === "number" && number > most ? number : most),
+    floor,
+  );
 }

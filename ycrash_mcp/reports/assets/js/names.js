@@ -3,10 +3,17 @@
 const PACKAGE = /(?<![\w$.\/-])((?:[a-z][a-z0-9_]*\.)+)(?=[A-Z$_])/g;
 const JDK_FRAME = /^(?:at )?(?:java|javax|jdk|sun|com\.sun)\./;
 
-/** The whole text, with its packages dimmed and a place to wrap after each. */
+/** The whole text, with its packages dimmed and with places to wrap. */
 function codeName(text) {
   const parts = text.split(PACKAGE);
-  return el("code", parts.map((part, index) => (index % 2 ? [el("span.package", part), el("wbr")] : part)));
+  return el(
+    "code",
+    parts.map((part, index) => (index % 2 ? [el("span.package", part), el("wbr")] : wrappable(part))),
+  );
+}
+
+function wrappable(text) {
+  return text.split(/(?=[($])/).map((piece, index) => [index > 0 && el("wbr"), piece]);
 }
 
 /** `java.util.Map$Entry` is `Map$Entry`. */

@@ -12,7 +12,8 @@ function drawOutline({ roots, unit }) {
     const pages = pager(list, drawNode, { noun: "item", first: OUTLINE_ROWS, all: nodes.length });
     // The way down the heaviest branch starts open, for as long as one child holds most of the weight.
     function drawNode(node) {
-      const isOpen = opensFirst && node === nodes[0] && depth < OPEN_LEVELS && node.value >= roots[0].value / 2;
+      const isOpen =
+        opensFirst && node === nodes[0] && depth < OPEN_LEVELS && node.value >= roots[0].value / 2;
       return el("li", node.children ? branch(node, depth, isOpen) : row("div.row", node, depth));
     }
     pages.show(nodes);
@@ -21,18 +22,18 @@ function drawOutline({ roots, unit }) {
   }
 
   function branch(node, depth, isOpen) {
-    const details = el("details", row("summary.row", node, depth));
-    const load = () => details.childElementCount === 1 && details.append(...level(node.children, depth + 1, isOpen));
-    details.addEventListener("toggle", load);
-    details.open = isOpen;
-    if (isOpen) load();
-    return details;
+    return disclosure(row("summary.row", node, depth), isOpen, () => level(node.children, depth + 1, isOpen));
   }
 
   function row(selector, { label, value, note, tone }, depth) {
     const name = el("span.name", codeName(label), note && el("span.note", note));
     name.style.setProperty("--depth", depth);
-    return el(`${selector}.${toneOr(tone, "hue0")}`, name, el("span.value", valueText(value, unit)), meter(value, whole));
+    return el(
+      `${selector}.${toneOr(tone, "hue0")}`,
+      name,
+      el("span.value", valueText(value, unit)),
+      meter(value, whole),
+    );
   }
 
   return el("div.outline", level(roots, 0, true));

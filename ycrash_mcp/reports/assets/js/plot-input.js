@@ -87,7 +87,11 @@ function zoomAround({ shared, range: [low, high] }, cursor, scale) {
 /** Only measured values are read out: a series' own point at `x`, or the level of a flat line through it. */
 function valueAt({ points, style }, x) {
   const exact = points.filter(([at]) => at === x);
-  if (exact.length) return largest(exact.map(([, y]) => y), -Infinity);
+  if (exact.length)
+    return largest(
+      exact.map(([, y]) => y),
+      -Infinity,
+    );
   const next = points.findIndex(([at]) => at > x);
   return style !== "points" && next > 0 && points[next - 1][1] === points[next][1] ? points[next][1] : null;
 }
@@ -100,7 +104,9 @@ function readOut({ surface, overlay, frame, series, marks, unit, axis }, x, clie
     svg("line", { x1: pixel, x2: pixel, y1: frame.top, y2: frame.bottom }),
     readings.map(({ colour, y }) => svg(`circle.${colour}`, { cx: pixel, cy: frame.toY(y), r: 4 })),
   );
-  const covering = new Map(marks.filter(({ start, end }) => start <= x && x <= end).map((mark) => [mark.label, mark]));
+  const covering = new Map(
+    marks.filter(({ start, end }) => start <= x && x <= end).map((mark) => [mark.label, mark]),
+  );
   showTip(
     surface.getBoundingClientRect().left + pixel,
     clientY,
@@ -112,5 +118,8 @@ function readOut({ surface, overlay, frame, series, marks, unit, axis }, x, clie
 
 function showSelection({ overlay, frame: { top, bottom } }, from, to) {
   hideTip();
-  fill(overlay, svg("rect", { x: Math.min(from, to), y: top, width: Math.abs(to - from), height: bottom - top }));
+  fill(
+    overlay,
+    svg("rect", { x: Math.min(from, to), y: top, width: Math.abs(to - from), height: bottom - top }),
+  );
 }

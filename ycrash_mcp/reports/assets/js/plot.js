@@ -14,11 +14,15 @@ function plot({ series, marks, unit, axis, range: [low, high], isLog, width }) {
   const top = 10 + MARK_ROW * largest(bands.map(({ row }) => row + 1));
   const bottom = top + (width < 520 ? 170 : 220);
   const frame = {
-    left, right, top, bottom, toX,
+    left,
+    right,
+    top,
+    bottom,
+    toX,
     toY: (y) => bottom - yAxis.place(y) * (bottom - top),
     fromX: (pixel) => low + ((pixel - left) / (right - left)) * (high - low),
   };
-  const xTicks = timeTicks(low, high, axis, Math.max(2.5, (right - left) / 95));
+  const xTicks = timeTicks(low, high, axis, Math.max(2.5, (right - left) / (width < 520 ? 80 : 95)));
   // A nested svg cuts off what a zoom leaves outside, short of the points on the edge.
   const clip = { x: left - 4, y: 0, width: right - left + 8, height: bottom + 5 };
   const picture = svg(
@@ -26,7 +30,11 @@ function plot({ series, marks, unit, axis, range: [low, high], isLog, width }) {
     { viewBox: `0 0 ${width} ${bottom + 26}`, "aria-hidden": "true" },
     bands.map((band) => paintMark(band, frame)),
     paintAxes(xTicks, yAxis.ticks, frame),
-    svg("svg", { ...clip, viewBox: Object.values(clip).join(" ") }, series.map((one) => paintSeries(one, low, high, frame))),
+    svg(
+      "svg",
+      { ...clip, viewBox: Object.values(clip).join(" ") },
+      series.map((one) => paintSeries(one, low, high, frame)),
+    ),
   );
   return { picture, frame };
 }
@@ -40,7 +48,11 @@ function pointsIn({ points, style }, low, high) {
 function yAxisFor(series, low, high, unit, isLog) {
   const values = series.flatMap((one) => pointsIn(one, low, high).map(([, y]) => y));
   const most = largest(values);
-  const leastOf = (numbers) => -largest(numbers.map((y) => -y), -most);
+  const leastOf = (numbers) =>
+    -largest(
+      numbers.map((y) => -y),
+      -most,
+    );
   if (isLog && most > 0) return logAxis(leastOf(values.filter((y) => y > 0)), most, unit);
   return linearAxis(leastOf(values), most, unit);
 }
@@ -66,7 +78,8 @@ function paintSeries(series, low, high, { bottom, left, right, toX, toY }) {
   const { style, colour } = series;
   const density = pixels.length > (right - left) / 2 ? "dense" : "sparse";
   // One path of round line ends draws thousands of points faster than as many circles.
-  const dots = () => svg(`path.points.${density}`, { d: [...new Set(pixels)].map((at) => `M${at}h0`).join("") });
+  const dots = () =>
+    svg(`path.points.${density}`, { d: [...new Set(pixels)].map((at) => `M${at}h0`).join("") });
   if (style === "points" || pixels.length === 1) return svg(`g.series.${colour}`, dots());
   const line = `M${pixels.join("L")}`;
   const area = style === "area" && svg("path.area", { d: `${line}V${bottom}H${parseFloat(pixels[0])}Z` });
@@ -78,28 +91,36 @@ function paintSeries(series, low, high, { bottom, left, right, toX, toY }) {
 function placeMarks(marks, toX, left, right) {
   const rowEnds = [-Infinity, -Infinity, -Infinity];
   const labelled = new Set();
-  return marks.toSorted((a, b) => a.start - b.start).map((mark) => {
-    const [from, to] = [Math.max(toX(mark.start), left), Math.min(toX(mark.end), right)];
-    const label = clipped(mark.label, Math.floor((right - left) / LETTER_WIDTH));
-    const x = Math.max(left, Math.min(from, right - label.length * LETTER_WIDTH));
-    const row = labelled.has(label) ? -1 : rowEnds.findIndex((end) => end < x);
-    if (row >= 0) {
-      rowEnds[row] = Math.max(to, x + label.length * LETTER_WIDTH + 10);
-      labelled.add(label);
-    }
-    return { from, to, label, x, row, tone: mark.tone ?? "warning" };
-  });
+  return marks
+    .toSorted((a, b) => a.start - b.start)
+    .map((mark) => {
+      const [from, to] = [Math.max(toX(mark.start), left), Math.min(toX(mark.end), right)];
+      const label = clipped(mark.label, Math.floor((right - left) / LETTER_WIDTH));
+      const x = Math.max(left, Math.min(from, right - label.length * LETTER_WIDTH));
+      const row = labelled.has(label) ? -1 : rowEnds.findIndex((end) => end < x);
+      if (row >= 0) {
+        rowEnds[row] = Math.max(to, x + label.length * LETTER_WIDTH + 10);
+        labelled.add(label);
+      }
+      return { from, to, label, x, row, tone: mark.tone ?? "warning" };
+    });
 }
 
 function paintMark({ from, to, label, x, row, tone }, { left, right, top, bottom }) {
-  const y = top - 4 - MARK_ROW * Math.max(row, 0);
+  const y = top - 8 - MARK_ROW * Math.max(row, 0);
   const isMoment = to - from < 2;
-  // Tinting the whole chart would single out nothing.
-  const isTinted = !isMoment && to - from < 0.9 * (right - left);
+  // Tinting most of the chart would single out nothing, so a long range has only its ends drawn.
+  const isTinted = !isMoment && to - from < 0.4 * (right - left);
+  const ends = isTinted
+    ? []
+    : isMoment
+      ? [from]
+      : [from, to].filter((end) => end > left + 2 && end < right - 2);
   return svg(
     `g.mark.${tone}`,
-    isTinted && svg("rect", { x: from, y: top - 4, width: to - from, height: bottom - top + 4 }),
-    isMoment ? svg("path.moment", { d: `M${from} ${y}V${bottom}` }) : svg("path", { d: `M${from} ${y + 3}v-3H${to}v3` }),
+    isTinted && svg("rect", { x: from, y, width: to - from, height: bottom - y }),
+    ends.map((end) => svg("path.end", { d: `M${end} ${y}V${bottom}` })),
+    !isMoment && svg("path", { d: `M${from} ${y + 3}v-3H${to}v3` }),
     row >= 0 && svg("text", { x, y: y - 4 }, label),
   );
 }

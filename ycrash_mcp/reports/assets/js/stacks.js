@@ -16,11 +16,26 @@ function drawStacks({ lines, stacks, total = 0 }, tools) {
   const counts = new Map();
   for (const { state, count = 1 } of stacks) counts.set(state, (counts.get(state) ?? 0) + count);
   const chips = [...counts].map(([state, count]) => {
-    const onToggle = (isChosen) => (isChosen ? states.add(state) : states.delete(state), update());
+    const onToggle = (isChosen) => {
+      if (isChosen) states.add(state);
+      else states.delete(state);
+      update();
+    };
     const dot = el(`i.dot.${stateColour(state)}`);
-    return toggleButton("button.chip", false, onToggle, dot, state || "No state", el("span", WHOLE.format(count)));
+    return toggleButton(
+      "button.chip",
+      false,
+      onToggle,
+      dot,
+      state || "No state",
+      el("span", WHOLE.format(count)),
+    );
   });
-  tools.append(...chips, searchBox("Search threads and frames", (typed) => ((words = typed), update())));
+  const onSearch = (typed) => {
+    words = typed;
+    update();
+  };
+  tools.append(...chips, searchBox("Search threads and frames", onSearch));
   update();
   return [list, pages.footer];
 }
@@ -31,7 +46,9 @@ function stackSearch(lines, stacks) {
   return (words) => {
     if (!words.length) return stacks;
     lowerLines ??= lines.map((line) => line.toLowerCase());
-    headings ??= stacks.map(({ label, state, note = "", threads = [] }) => [label, state, note, threads].join("\n").toLowerCase());
+    headings ??= stacks.map(({ label, state, note = "", threads = [] }) =>
+      [label, state, note, threads].join("\n").toLowerCase(),
+    );
     const hits = words.map((word) => lowerLines.map((line) => line.includes(word)));
     return stacks.filter(({ frames }, index) =>
       words.every((word, w) => headings[index].includes(word) || frames.some((frame) => hits[w][frame])),
@@ -44,19 +61,20 @@ function drawStack(stack, lines, words, isOpen) {
   const matches = (text) => words.some((word) => text.toLowerCase().includes(word));
   const texts = frames.map((frame) => lines[frame].trim());
   // The JDK's own frames say how a thread waits. The first other one says what for.
-  const telling = texts.find(matches) ?? texts.find((text) => !JDK_FRAME.test(text) && !isLockLine(text)) ?? texts[0];
+  const telling =
+    texts.find(matches) ?? texts.find((text) => !JDK_FRAME.test(text) && !isLockLine(text)) ?? texts[0];
   const summary = el(
     "summary",
     el("span.count", `${WHOLE.format(count)}×`),
-    el("span.name", el("b", label), note && el("span.note", note), telling && el("span.frame", codeName(telling))),
+    el(
+      "span.name",
+      el("b", label),
+      note && el("span.note", note),
+      telling && el("span.frame", codeName(telling)),
+    ),
     el(`span.state.${stateColour(state)}`, el("i.dot"), state),
   );
-  const details = el("details", summary);
-  const load = () => details.childElementCount === 1 && details.append(stackBody(stack, texts, matches));
-  details.addEventListener("toggle", load);
-  details.open = isOpen;
-  if (isOpen) load();
-  return details;
+  return disclosure(summary, isOpen, () => [stackBody(stack, texts, matches)]);
 }
 
 function isLockLine(text) {
@@ -79,7 +97,8 @@ function threadNames(threads, count, matches) {
   const show = (limit) => {
     const shown = names.slice(0, limit).map((name) => el(matches(name) ? "code.match" : "code", name));
     const rest = `and ${WHOLE.format(count - shown.length)} more`;
-    const more = limit < names.length ? el("button", { onclick: () => show(Infinity) }, rest) : el("span", rest);
+    const more =
+      limit < names.length ? el("button", { onclick: () => show(Infinity) }, rest) : el("span", rest);
     return fill(list, shown, count > shown.length && more);
   };
   return show(NAMES_SHOWN);

@@ -6,14 +6,30 @@ const COLLATOR = new Intl.Collator("en", { numeric: true });
 function drawTable({ title, columns, rows, total = 0 }, tools) {
   if (!rows.length) return null;
   const tops = columns.map((column, index) => column.bar && largest(rows.map((row) => row[index])));
-  const drawRow = (row) => el("tr", columns.map((column, index) => tableCell(row[index], column, tops[index])));
+  const drawRow = (row) =>
+    el(
+      "tr",
+      columns.map((column, index) => tableCell(row[index], column, tops[index])),
+    );
   const body = el("tbody");
-  const pages = pager(body, drawRow, { noun: "row", first: TABLE_ROWS, all: rows.length, leftOut: total - rows.length });
+  const pages = pager(body, drawRow, {
+    noun: "row",
+    first: TABLE_ROWS,
+    all: rows.length,
+    leftOut: total - rows.length,
+  });
   let sorted = rows;
   let words = [];
   const texts = new Map();
   const textOf = (row) => {
-    if (!texts.has(row)) texts.set(row, columns.map(({ unit }, i) => valueText(row[i], unit)).join(" ").toLowerCase());
+    if (!texts.has(row))
+      texts.set(
+        row,
+        columns
+          .map(({ unit }, i) => valueText(row[i], unit))
+          .join(" ")
+          .toLowerCase(),
+      );
     return texts.get(row);
   };
   const update = () => pages.show(sorted.filter((row) => words.every((word) => textOf(row).includes(word))));
@@ -31,7 +47,11 @@ function drawTable({ title, columns, rows, total = 0 }, tools) {
     return el(isNumeric(column) ? `th.number${column.bar ? ".barred" : ""}` : "th", { scope: "col" }, label);
   });
   if (rows.length > TABLE_ROWS) {
-    tools.append(searchBox("Search rows", (typed) => ((words = typed), update())));
+    const onSearch = (typed) => {
+      words = typed;
+      update();
+    };
+    tools.append(searchBox("Search rows", onSearch));
   }
   update();
   const table = el("table", { "aria-label": title }, el("thead", el("tr", headers)), body);

@@ -8,31 +8,41 @@ function drawTimeline({ title, series: given, unit, axis = "seconds", marks = []
   const shared = joinTimeAxis(axis, series);
   const label = `${title}. Arrow keys read values, plus and minus zoom, Escape resets.`;
   const surface = el("div.plot", { tabindex: 0, role: "application", "aria-label": label });
-  const reset = el("button.reset", { onclick: () => (zoomTo(shared), surface.focus({ preventScroll: true })) }, "Reset zoom");
+  const onReset = () => {
+    zoomTo(shared);
+    surface.focus({ preventScroll: true });
+  };
+  const reset = el("button", { onclick: onReset }, "Reset zoom");
   const hint = el("span.hint", "Drag to zoom");
   const span = el("span");
   const chart = { surface, shared, marks, unit, axis, isLog: false, width: 0 };
 
-  const redraw = () => {
+  const redraw = (changes) => {
+    Object.assign(chart, changes);
     chart.range = shared.zoom ?? shared.whole;
     chart.series = series.filter(({ isHidden }) => !isHidden);
     const { picture, frame } = plot(chart);
     chart.frame = frame;
     chart.overlay = picture.appendChild(svg("g.overlay"));
     fill(surface, picture);
-    [reset.hidden, hint.hidden] = [!shared.zoom, Boolean(shared.zoom)];
-    if (axis === "epochSeconds") span.textContent = `Times in UTC, from ${utcText(chart.range[0]).slice(0, 19)}`;
+    reset.hidden = !shared.zoom;
+    hint.hidden = !reset.hidden;
+    if (axis === "epochSeconds")
+      span.textContent = `Times in UTC, from ${utcText(chart.range[0]).slice(0, 19)}`;
   };
   shared.redraws.push(redraw);
-  drawToWidth(surface, (width) => ((chart.width = width), redraw()));
+  drawToWidth(surface, (width) => redraw({ width }));
   watchPlot(chart);
 
   const keys = series.map((one) => {
-    const onToggle = (isShown) => ((one.isHidden = !isShown), redraw());
+    const onToggle = (isShown) => {
+      one.isHidden = !isShown;
+      redraw();
+    };
     return toggleButton("button.key", true, onToggle, el(`i.swatch.${one.style}.${one.colour}`), one.label);
   });
   tools.append(...keys);
-  const log = unit === "ms" && toggleButton("button", false, (isLog) => ((chart.isLog = isLog), redraw()), "Log scale");
+  const log = unit === "ms" && toggleButton("button", false, (isLog) => redraw({ isLog }), "Log scale");
   return [surface, el("p.under", span, hint, reset, log)];
 }
 

@@ -9,26 +9,48 @@ function drawTreemap(block) {
     const height = width < 520 ? 380 : 440;
 
     function tiles(parent, box, path, inherited) {
-      const nodes = (parent.children ?? []).filter(({ value }) => value > 0).sort((a, b) => b.value - a.value);
+      const nodes = (parent.children ?? [])
+        .filter(({ value }) => value > 0)
+        .sort((a, b) => b.value - a.value);
       // What the parent holds beyond its listed children keeps its share of the room.
       const rest = parent.value - sum(nodes.map(({ value }) => value));
       const boxes = squarify([...nodes.map(({ value }) => value), ...(rest > 0 ? [rest] : [])], box);
-      return nodes.map((node, index) => nodeTiles(node, boxes[index], [...path, node], inherited ?? hue(index)));
+      return nodes.map((node, index) =>
+        nodeTiles(node, boxes[index], [...path, node], inherited ?? hue(index)),
+      );
     }
 
     function nodeTiles(node, { x, y, w, h }, path, inherited) {
       if (w < 3 || h < 3) return null;
       const colour = toneOr(node.tone, inherited);
       const isNested = node.children && path.length < TILE_LEVELS && w > 90 && h > 70;
-      const style = { left: portion(x, width), top: portion(y, height), width: portion(w, width), height: portion(h, height) };
-      const words = w > 44 && h > 20 && [el("b", shortName(node.label)), el("span", valueText(node.value, block.unit))];
+      const style = {
+        left: portion(x, width),
+        top: portion(y, height),
+        width: portion(w, width),
+        height: portion(h, height),
+      };
+      const words = w > 58 &&
+        h > 20 && [el("b", shortName(node.label)), el("span", valueText(node.value, block.unit))];
       const layout = isNested || h < 40 ? "inline" : "stacked";
-      const inner = { x: x + TILE_INSET, y: y + TILE_HEAD, w: w - 2 * TILE_INSET, h: h - TILE_HEAD - TILE_INSET };
-      return [tile(`button.${colour}.${layout}.level${path.length}`, path, style, words), isNested && tiles(node, inner, path, colour)];
+      const inner = {
+        x: x + TILE_INSET,
+        y: y + TILE_HEAD,
+        w: w - 2 * TILE_INSET,
+        h: h - TILE_HEAD - TILE_INSET,
+      };
+      return [
+        tile(`button.${colour}.${layout}.level${path.length}`, path, style, words),
+        isNested && tiles(node, inner, path, colour),
+      ];
     }
 
-    const leaf = !here.children && el("p.empty", here.note || "This page has no finer detail for it.");
-    return el("div", { style: { height: `${height}px` } }, leaf || tiles(here, { x: 0, y: 0, w: width, h: height }, []));
+    const leaf = !here.children && el("p.empty", "This page has no finer detail for it.");
+    return el(
+      "div",
+      { style: { height: `${height}px` } },
+      leaf || tiles(here, { x: 0, y: 0, w: width, h: height }, []),
+    );
   });
 }
 
@@ -45,7 +67,9 @@ function squarify(values, { x, y, w, h }) {
     let along = isColumn ? y : x;
     for (const area of row) {
       const length = area / thickness;
-      boxes.push(isColumn ? { x, y: along, w: thickness, h: length } : { x: along, y, w: length, h: thickness });
+      boxes.push(
+        isColumn ? { x, y: along, w: thickness, h: length } : { x: along, y, w: length, h: thickness },
+      );
       along += length;
     }
     if (isColumn) [x, w] = [x + thickness, w - thickness];

@@ -22,18 +22,28 @@ function zoomableTree({ roots, unit }, selector, paint) {
     const node = path.at(-1);
     const onclick = () => go([...trail, ...path]);
     const label = `${node.label}, ${valueText(node.value, unit)}`;
-    return el(tileSelector, { ...tipped(() => readOut(node)), onclick, style, tabindex: -1, "aria-label": label }, content);
+    return el(
+      tileSelector,
+      { ...tipped(() => readOut(node)), onclick, style, tabindex: -1, "aria-label": label },
+      content,
+    );
   }
 
   function redraw() {
     const here = trail.at(-1);
     fill(surface, paint(here, width, tile));
     surface.querySelector("button")?.setAttribute("tabindex", 0);
-    const crumb = (node, depth) => el("button", { onclick: () => go(trail.slice(0, depth + 1)) }, clipped(shortName(node.label), 40));
+    const crumb = (node, depth) =>
+      el("button", { onclick: () => go(trail.slice(0, depth + 1)) }, clipped(shortName(node.label), 40));
     const above = trail.slice(0, -1).map(crumb);
     if (above.length > 4) above.splice(1, above.length - 3, el("span", "…"));
-    const amount = el("span.amount", valueText(here.value, unit));
-    fill(crumbs, above, el("b", codeName(here.label), amount), trail.length === 1 && el("span.hint", "Click to zoom"));
+    const amount = el("span.amount", [valueText(here.value, unit), here.note].filter(Boolean).join(" · "));
+    fill(
+      crumbs,
+      above,
+      el("b", codeName(here.label), amount),
+      trail.length === 1 && el("span.hint", "Click to zoom"),
+    );
   }
 
   function go(newTrail) {
@@ -54,6 +64,9 @@ function zoomableTree({ roots, unit }, selector, paint) {
     event.preventDefault();
   }
 
-  drawToWidth(surface, (newWidth) => ((width = newWidth), redraw()));
+  drawToWidth(surface, (newWidth) => {
+    width = newWidth;
+    redraw();
+  });
   return [crumbs, surface];
 }
