@@ -1,0 +1,26 @@
+"""A GC log's analysis, from end to end."""
+
+from ycrash_mcp.analysis.contract import Analysis, Task
+from ycrash_mcp.analysis.gc import store
+from ycrash_mcp.analysis.gc.figures import measure
+from ycrash_mcp.analysis.gc.page import page
+from ycrash_mcp.analysis.gc.reading.reader import read
+from ycrash_mcp.analysis.gc.rules.verdict import diagnose
+from ycrash_mcp.analysis.gc.sections import sections, summary
+
+_READING_SHARE = 0.85
+
+
+def analyze(task: Task) -> Analysis:
+    log = read(task.sources, lambda done, step: task.progress(done * _READING_SHARE, step))
+    task.progress(_READING_SHARE, "Diagnosing")
+    figures = measure(log)
+    findings = diagnose(log)
+    store.save(log, task.report_dir)
+    return Analysis(
+        findings,
+        summary(log, figures),
+        log.warnings,
+        sections(log, figures, findings, normalize_units=task.normalize_units, graphs=task.graphs),
+        page(log, figures, findings),
+    )

@@ -1,0 +1,184 @@
+"""The numbers that the result, the rules and the page share. One that the log cannot give is None."""
+
+import math
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from ycrash_mcp.analysis.gc.model import Floats, GcLog, Indexes, Mask, Table
+
+SPACES = ("young", "old", "meta", "heap")
+
+
+class Durations(Struct):
+    count: int
+    total: float
+    mean: float
+    deviation: float
+    least: float
+    most: float
+
+
+class Space(Struct):
+    allocated: float | None
+    peak: float | None
+
+
+class Figures(Struct):
+    sorted_pauses: Floats
+    throughput: float | None
+    full_count: int
+    allocated: float | None
+    promoted: float | None
+    spaces: dict[str, Space]
+    phases: dict[str, Durations]
+    """The steps within pauses, and the concurrent phases, whose names say so."""
+
+    def percentile(self, percent: float) -> float | None:
+        """By nearest rank, so it is always a pause that happened."""
+        count = len(self.sorted_pauses)
+        return float(self.sorted_pauses[math.ceil(count * percent / 100 - 1e-9) - 1]) if count else None
+
+
+def measure(log: GcLog) -> Figures:
+    events = log.events
+    stopped = float(stopped_ms(log)[~np.isnan(events["time"])].sum())
+    throughput = max(0.0, 100 - stopped / log.seconds / 10) if log.seconds and log.pauses.any() else None
+    fulls = np.array([label.fulls for label in log.labels], np.intp)[log.label_indexes]
+    spaces = {name: _space(events, name) for name in SPACES}
+    pauses = np.sort(events["ms"][log.pauses])
+    allocated, promoted = total(allocations(log)), total(promotions(log))
+    return Figures(
+        pauses, throughput, int(fulls.sum()), allocated, promoted, spaces, by_name(log, log.phases)
+    )
+
+
+def stopped_ms(log: GcLog) -> Floats:
+    """For each event, the time for which it alone stopped the application."""
+    return np.where(log.pauses, np.maximum(log.events["ms"] - np.nan_to_num(log.events["repeated_ms"]), 0), 0)
+
+
+def allocations(log: GcLog) -> Floats:
+    """For each event, the bytes allocated since the one before."""
+    events = log.events
+    if "allocated" in events:
+        return events["allocated"]
+    if "reclaimed" in events:
+        # What a concurrent collector reclaims includes what was allocated while it ran.
+        return events["reclaimed"]
+    # CMS sweeps the old generation between pauses, which would cancel out allocation.
+    space = "young" if log.jvm.collector == "CMS" and "young_before" in events else "heap"
+    rows = np.flatnonzero(~np.isnan(events[f"{space}_before"] + events[f"{space}_after"]))
+    grown = events[f"{space}_before"][rows[1:]] - events[f"{space}_after"][rows[:-1]]
+    result = np.full(len(events), np.nan)
+    result[rows[1:]] = np.where(np.diff(events["run"][rows]) == 0, np.maximum(grown, 0), np.nan)
+    # If the log begins before its first collection, the heap was empty then.
+    firsts = rows[np.diff(events["run"][rows], prepend=-1) != 0]
+    firsts = firsts[np.array([log.runs[int(run)].from_launch for run in events["run"][firsts]], np.bool_)]
+    result[firsts] = events[f"{space}_before"][firsts]
+    return result
+
+
+def promotions(log: GcLog) -> Floats:
+    """For each young collection, the bytes that it moved to the old generation."""
+    events = log.events
+    if "promoted" in events:
+        return events["promoted"]
+    return np.where(log.of_kind("young"), np.maximum(events["old_after"] - events["old_before"], 0), np.nan)
+
+
+def total(values: Floats) -> float | None:
+    return None if np.isnan(values).all() else float(np.nansum(values))
+
+
+def most(values: Floats) -> float | None:
+    return None if np.isnan(values).all() else float(np.nanmax(values))
+
+
+def median(values: Floats) -> float:
+    """`np.median` would import `numpy.ma`, which takes longer than a small log."""
+    return float(np.sort(values)[len(values) // 2])
+
+
+def per_second(log: GcLog, amount: float | None) -> float | None:
+    return amount / log.seconds if amount is not None and log.seconds else None
+
+
+def durations(ms: Floats) -> Durations:
+    return Durations(
+        len(ms), float(ms.sum()), float(ms.mean()), float(ms.std()), float(ms.min()), float(ms.max())
+    )
+
+
+def mean_interval_ms(log: GcLog, rows: Mask) -> float | None:
+    gaps = np.diff(log.events["time"][rows])[np.diff(log.events["run"][rows]) == 0]
+    gaps = gaps[~np.isnan(gaps)]
+    return float(gaps.mean()) * 1e3 if len(gaps) else None
+
+
+def grouped(keys: list[str], labels: Indexes, ms: Floats) -> dict[str, Durations]:
+    """Durations by the key of each one's label, the largest total first. An empty key is left out."""
+    names = list(dict.fromkeys(keys))
+    number_of = {name: number for number, name in enumerate(names)}
+    groups = np.array([number_of[key] for key in keys], np.min_scalar_type(len(names)))[labels]
+    ends = np.cumsum(np.bincount(groups, minlength=len(names)))
+    parts = np.split(np.nan_to_num(ms)[np.argsort(groups, kind="stable")], ends[:-1])
+    found = {name: durations(part) for name, part in zip(names, parts, strict=False) if name and len(part)}
+    return dict(sorted(found.items(), key=lambda item: (-item[1].total, -item[1].count, item[0])))
+
+
+def causes(log: GcLog) -> dict[str, Durations]:
+    return grouped([label.cause for label in log.labels], log.label_indexes, stopped_ms(log))
+
+
+def pause_types(log: GcLog) -> dict[str, Durations]:
+    return grouped(
+        [label.name for label in log.labels], log.label_indexes[log.pauses], log.events["ms"][log.pauses]
+    )
+
+
+def by_name(log: GcLog, table: Table) -> dict[str, Durations]:
+    return grouped([label.name for label in log.labels], table["label"].astype(np.intp), table["ms"])
+
+
+def histogram(sorted_pauses: Floats) -> list[tuple[float, float, int]]:
+    """`(from, to, count)` for the buckets that are not empty. Their edges go 1, 2, 5, 10 ms and so on."""
+    if not len(sorted_pauses):
+        return []
+    top = math.floor(math.log10(max(sorted_pauses[-1], 0.01))) + 1
+    edges = [
+        0.0,
+        *(round(step * 10.0**power, 3) for power in range(max(top - 5, -2), top + 1) for step in (1, 2, 5)),
+    ]
+    counts = np.diff(np.searchsorted(sorted_pauses + 1e-9, edges)).tolist()
+    return [bucket for bucket in zip(edges, edges[1:], counts, strict=False) if bucket[2]]
+
+
+def survivors_by_age(log: GcLog) -> dict[int, float]:
+    """The mean bytes at each age, over the collections that had survivors of that age."""
+    known = log.ages["age"] <= 16
+    ages = log.ages["age"][known].astype(np.intp)
+    counts, sums = np.bincount(ages), np.bincount(ages, np.nan_to_num(log.ages["bytes"][known]))
+    return {age: float(sums[age] / count) for age, count in enumerate(counts) if count}
+
+
+def present(**values: Any) -> dict[str, Any]:
+    """The values that the log gave, with floats cut to three decimals."""
+    return {
+        name: round(float(value), 3) if isinstance(value, float) else value
+        for name, value in values.items()
+        if (math.isfinite(value) if isinstance(value, float) else value not in (None, "", [], {}))
+    }
+
+
+def whole(value: float | None) -> int | None:
+    return round(value) if value is not None and math.isfinite(value) else None
+
+
+def _space(events: Table, name: str) -> Space:
+    used = np.fmax(events[f"{name}_before"], events[f"{name}_after"])
+    capacity = events[f"{name}_capacity"]
+    if name == "old":
+        used = used + np.nan_to_num(events["humongous_before"])
+    return Space(most(capacity), most(used))

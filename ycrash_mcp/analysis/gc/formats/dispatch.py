@@ -1,0 +1,46 @@
+"""Hand each line to its grammar. A file is never assumed to be of one format, or free of other output."""
+
+from ycrash_mcp.analysis.gc.formats import headers, hotspot, unified
+from ycrash_mcp.analysis.gc.formats.line import Line
+
+MAX_LINE_LENGTH = 1 << 15
+_LEGACY_SIGNS = (
+    "[GC",
+    "[Full GC",
+    "[Inc",
+    "[Pause ",
+    "[Concurrent ",
+    "CMS-",
+    "[ParNew",
+    "secs]",
+    "[Metaspace",
+)
+
+
+def read(line: Line) -> None:
+    # The other grammars are imported on first use: compiling one takes longer than reading a small log.
+    text = line.text
+    if len(text) > MAX_LINE_LENGTH:
+        if "GC" in text:
+            line.add("unread")
+        return
+    if unified.read(line) or headers.read(line):
+        return
+    if " freed " in text or "WaitForGcToComplete" in text:
+        from ycrash_mcp.analysis.gc.formats import android
+
+        if android.read(line):
+            return
+    if "<" in text and ('="' in text or "</gc" in text) and "legacy" not in line.hints:
+        from ycrash_mcp.analysis.gc.formats import openj9
+
+        openj9.read(line)
+        return
+    hotspot.read_note(line)
+    if "unified" in line.hints:
+        unified.read_unnumbered(line)
+    expected = "legacy" in line.hints and (line.state.record or (line.state.after_pause and "[" in text))
+    if expected or any(sign in text for sign in _LEGACY_SIGNS):
+        from ycrash_mcp.analysis.gc.formats import legacy
+
+        legacy.read(line)

@@ -1,0 +1,73 @@
+"""Lines that describe the JVM. They are few, so they are kept and read as text, digits and all."""
+
+import re
+from collections.abc import Iterable
+
+from ycrash_mcp.analysis.gc.formats.line import Line
+from ycrash_mcp.analysis.gc.formats.stamps import put_stamps
+from ycrash_mcp.analysis.gc.model import Jvm, Label
+from ycrash_mcp.redact import mask_text
+
+START, BANNER, OTHER = Label("other", "start"), Label("other", "banner"), Label("other", "header")
+"""Only a starting JVM writes a `START` line. JDK 8 repeats its `BANNER` in each rotated part."""
+OPENING = (START, BANNER)
+
+_COLLECTORS = {
+    "G1": "G1",
+    "Serial": "Serial",
+    "Parallel": "Parallel",
+    "ParallelOld": "Parallel",
+    "Concurrent Mark Sweep": "CMS",
+    "ConcMarkSweep": "CMS",
+    "Shenandoah": "Shenandoah",
+    "The Z Garbage Collector": "ZGC",
+    "Epsilon": "Epsilon",
+}
+_USING = "Using (G[01]|Serial|Parallel|Concurrent Mark Sweep|Shenandoah|The Z Garbage Collector|Epsilon)"
+_HEADER = re.compile(
+    rf"(?:^|\] )(?:(?P<start>{_USING}\s*$)|Version: 0|CPUs: 0|(?:Heap )?Max Capacity: "
+    r"|Heap [Rr]egion [Ss]ize: |Heap address: |Heap\s*$)|Maximum heap 0"
+    r"|(?P<banner>CommandLine flags: |<verbosegc)| VM \(0.{0,80} JRE \("
+    r'|<attribute name="(?:maxHeapSize|gcPolicy|numCPUs)"|<vmarg name="-X'
+)
+_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+_MAX_HEAP = r"(?:Max Capacity: |Heap address: \w+, size: |Maximum heap |-XX:MaxHeapSize=)(\d{1,18}) ?([KMG]?)"
+_REGION_SIZE = r"(?:Heap [Rr]egion [Ss]ize: |-XX:G1HeapRegionSize=)(\d{1,18})([KMG]?)"
+_MAX_FLAGS_LENGTH = 4000
+
+
+def read(line: Line) -> bool:
+    """Keep a line if it is a header."""
+    match = _HEADER.search(line.text)
+    if match:
+        put_stamps(line, "headers", match.start() + 1)
+        line.add("headers", START if match["start"] else BANNER if match["banner"] else OTHER)
+    return bool(match)
+
+
+def describe(lines: Iterable[str]) -> Jvm:
+    """What the headers say. Where they differ, the last one counts."""
+    jvm = Jvm()
+    arguments: list[str] = []
+    for text in lines:
+        if match := re.search(_USING, text) or re.search(r"-XX:\+Use(\w+?)GC\b(?<!ParNewGC)", text):
+            jvm.collector = _COLLECTORS.get(match[1], jvm.collector)
+        if match := re.search(r"(?:Version: | JRE \()((?:1\.)?(\d{1,3})[\w.+-]{0,60})", text):
+            jvm.version, jvm.jdk = match[1], int(match[2])
+        if match := re.search(r'CPUs: \d+ total, (\d{1,5}) available|"numCPUs" value="(\d{1,5})"', text):
+            jvm.cpus = int(match[1] or match[2])
+        if match := re.search(r'"maxHeapSize" value="(0x[0-9a-fA-F]{1,15})"', text):
+            jvm.max_heap = int(match[1], 16)
+        jvm.max_heap = _size(_MAX_HEAP, text) or jvm.max_heap
+        jvm.region_size = _size(_REGION_SIZE, text) or jvm.region_size
+        if "CommandLine flags: " in text:
+            arguments = [text.partition("CommandLine flags: ")[2].strip()]
+        elif match := re.search(r'(?:<vmarg name|"gcPolicy" value)="([^"]*)"', text):
+            arguments.append(match[1])
+    jvm.flags = mask_text(" ".join(dict.fromkeys(arguments)))[:_MAX_FLAGS_LENGTH] or None
+    return jvm
+
+
+def _size(pattern: str, text: str) -> int | None:
+    match = re.search(pattern, text)
+    return match and int(match[1]) * _UNITS[match[2]]

@@ -1,0 +1,1 @@
+"""From the bytes of one or more files to one `GcLog`."""

@@ -1,0 +1,69 @@
+"""The grammars' answers, remembered.
+
+A log of any size has a few hundred shapes of line. A grammar runs once for each, and from then on a line
+costs one dictionary look-up, made by `itertools.accumulate` with no Python code in the loop.
+"""
+
+from itertools import accumulate, islice
+from operator import attrgetter
+
+import numpy as np
+
+from ycrash_mcp.analysis.gc.formats import dispatch
+from ycrash_mcp.analysis.gc.formats.line import Line, Put, State, TableName
+from ycrash_mcp.analysis.gc.model import Indexes, Label
+
+# Application output has endless shapes, so what is remembered is forgotten at this size.
+_MAX_REMEMBERED_BYTES = 24 << 20
+_ENTRY_BYTES = 100
+
+
+class Step(dict[bytes, "Step"]):
+    """What a line does. As a dictionary, it leads from the next line's shape to that line's step."""
+
+    __slots__ = ("added", "automaton", "index", "puts", "state")
+
+    def __init__(self, automaton: "Automaton", line: Line) -> None:
+        self.automaton = automaton
+        self.index = len(automaton.steps)
+        self.state = line.state
+        self.puts = line.puts
+        self.added = line.added
+
+    def __missing__(self, shape: bytes) -> "Step":
+        step = self[shape] = self.automaton.learn(self.state, shape)
+        return step
+
+
+class Automaton:
+    def __init__(self, labels: dict[Label, int]) -> None:
+        self.labels = labels
+        self.hints: set[str] = set()
+        self.steps: list[Step] = []
+        self._alike: dict[tuple[State, tuple[Put, ...], tuple[tuple[TableName, int], ...]], Step] = {}
+        self._remembered_bytes = 0
+        self.last = self.learn(State(), b"")
+
+    def run(self, shapes: list[bytes]) -> Indexes:
+        """For each line, the index of its step."""
+        if self._remembered_bytes > _MAX_REMEMBERED_BYTES:
+            self.forget()
+        steps = islice(accumulate(shapes, dict.__getitem__, initial=self.last), 1, None)
+        indexes = np.fromiter(map(attrgetter("index"), steps), np.intp, len(shapes))
+        self.last = self.steps[indexes[-1]]
+        return indexes
+
+    def learn(self, state: State, shape: bytes) -> Step:
+        self._remembered_bytes += len(shape) + _ENTRY_BYTES
+        line = Line(shape.decode(errors="replace"), state, self.labels, self.hints)
+        dispatch.read(line)
+        key = (line.state, tuple(line.puts), tuple(line.added.items()))
+        if key not in self._alike:
+            self._alike[key] = Step(self, line)
+            self.steps.append(self._alike[key])
+        return self._alike[key]
+
+    def forget(self) -> None:
+        self._remembered_bytes = 0
+        for step in self.steps:
+            step.clear()

@@ -1,0 +1,67 @@
+"""The numbers in a block of text, found and converted in bulk."""
+
+import numpy as np
+
+from ycrash_mcp.analysis.gc.model import Floats, Indexes
+
+_NUL_TO_ZERO = bytes.maketrans(b"\0", b"0")
+_WORD = 8
+_MAX_WORDS = 3
+_POWERS_OF_TEN = 10.0 ** np.arange(_WORD * _MAX_WORDS + 1)
+
+
+def _each_byte(value: int) -> np.uint64:
+    return np.uint64(value * 0x0101010101010101)
+
+
+class Digits:
+    """A number is a run of digits. `block` must hold whole lines and no NUL."""
+
+    def __init__(self, block: bytes) -> None:
+        self._text = b"".join((b"\n", block, bytes(_WORD)))
+        self._bytes = np.frombuffer(self._text, np.uint8)
+        self._words = np.ndarray(len(self._text) - _WORD + 1, "<u8", self._text, strides=(1,))
+        is_digit = self._bytes - np.uint8(ord("0")) < 10
+        self._starts = np.flatnonzero(is_digit[1:] > is_digit[:-1])
+        self._starts += 1
+        self._line_feeds = np.flatnonzero(self._bytes == ord("\n"))
+
+    def shapes(self) -> list[bytes]:
+        """The lines, with each number replaced by one `0`."""
+        marked = self._bytes.copy()
+        marked[self._starts] = 0
+        return marked[1 : -_WORD - 1].tobytes().translate(_NUL_TO_ZERO, b"0123456789").split(b"\n")
+
+    def line(self, index: int) -> bytes:
+        return self._text[self._line_feeds[index] + 1 : self._line_feeds[index + 1]]
+
+    def first_numbers(self, lines: Indexes) -> Indexes:
+        """The index of each line's first number."""
+        return np.searchsorted(self._starts, self._line_feeds[lines])
+
+    def whole(self, numbers: Indexes) -> Floats:
+        return self._convert(self._starts[numbers])[0]
+
+    def fraction(self, numbers: Indexes) -> Floats:
+        """The numbers, taken as the digits after a decimal point."""
+        values, lengths = self._convert(self._starts[numbers])
+        return values / _POWERS_OF_TEN[lengths]
+
+    def _convert(self, starts: Indexes, words_left: int = _MAX_WORDS) -> tuple[Floats, Indexes]:
+        """Values and lengths. Eight digits are converted at a time, as the lanes of one 64-bit integer."""
+        if not words_left:
+            return np.full(len(starts), np.nan), np.zeros(len(starts), np.intp)
+        word = self._words[starts] ^ _each_byte(ord("0"))
+        not_digits = ((word + _each_byte(0x76)) | word) & _each_byte(0x80)
+        lengths = np.bitwise_count((not_digits - np.uint64(1)) & ~not_digits) >> 3
+        word <<= (_WORD - lengths) << 3
+        word = (word * np.uint64(10 << 8 | 1)) >> np.uint64(8) & np.uint64(0x00FF00FF00FF00FF)
+        word = (word * np.uint64(100 << 16 | 1)) >> np.uint64(16) & np.uint64(0x0000FFFF0000FFFF)
+        word = (word * np.uint64(10000 << 32 | 1)) >> np.uint64(32)
+        values, counts = word.view(np.int64).astype(np.float64), lengths.astype(np.intp)
+        longer = np.flatnonzero(lengths == _WORD)
+        if len(longer):
+            rest, rest_counts = self._convert(starts[longer] + _WORD, words_left - 1)
+            values[longer] = values[longer] * _POWERS_OF_TEN[rest_counts] + rest
+            counts[longer] += rest_counts
+        return values, counts

@@ -1,0 +1,217 @@
+"""The result's summary and sections. Those that GCeasy has keep its names and its way of writing values."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ycrash_mcp.analysis.contract import Finding, listed
+from ycrash_mcp.analysis.gc import figures as measures
+from ycrash_mcp.analysis.gc.dates import date_text
+from ycrash_mcp.analysis.gc.figures import Durations, Figures, most, per_second, present, whole
+from ycrash_mcp.analysis.gc.model import Floats, GcLog, Mask
+from ycrash_mcp.analysis.gc.thinning import thinned, x_axis
+
+_SPACE_KEYS = {"young": "youngGen", "old": "oldGen", "meta": "metaSpace", "heap": "total"}
+_HEAP_FINDINGS = ("memory-leak", "oversized-heap", "metaspace-pressure")
+_GRAPH_POINTS = 60
+_ROWS = 12
+
+
+def summary(log: GcLog, figures: Figures) -> dict[str, Any]:
+    pauses = figures.sorted_pauses
+    dates = log.events["date"][~np.isnan(log.events["date"])]
+    return {"collector": log.jvm.collector} | present(
+        jvmVersion=log.jvm.version,
+        pauseCount=len(pauses),
+        totalPauseMs=float(pauses.sum()),
+        maxPauseMs=figures.percentile(100),
+        avgPauseMs=float(pauses.mean()) if len(pauses) else None,
+        **{f"p{name}PauseMs": figures.percentile(float(name)) for name in ("50", "90", "95", "99")},
+        p999PauseMs=figures.percentile(99.9),
+        fullGcCount=figures.full_count,
+        throughputPercent=figures.throughput,
+        durationSeconds=log.seconds,
+        firstEventAt=date_text(dates[0], log.zone) if len(dates) else None,
+        lastEventAt=date_text(dates[-1], log.zone) if len(dates) else None,
+        jvmRuns=len(log.runs),
+        maxHeapBytes=whole(log.jvm.max_heap),
+        peakHeapBytes=whole(figures.spaces["heap"].peak),
+        peakHeapAfterGcBytes=whole(most(log.events["heap_after"])),
+        allocationBytesPerSecond=whole(per_second(log, figures.allocated)),
+        promotionBytesPerSecond=whole(per_second(log, figures.promoted)),
+    )
+
+
+def sections(
+    log: GcLog, figures: Figures, findings: list[Finding], *, normalize_units: bool, graphs: bool
+) -> dict[str, Any]:
+    units = _PlainUnits() if normalize_units else _WordedUnits()
+    pauses = figures.sorted_pauses
+    buckets = measures.histogram(pauses)
+    return present(
+        problem=[finding.title for finding in findings if finding.severity != "info"],
+        gcKPI=present(
+            throughputPercentage=figures.throughput,
+            averagePauseTime=float(pauses.mean()) if len(pauses) else None,
+            maxPauseTime=figures.percentile(100),
+        ),
+        throughputPercentage=figures.throughput,
+        units={"time": "ms", "size": "bytes", "rate": "bytes/sec"} if normalize_units else None,
+        jvmHeapSize=present(
+            **{
+                _SPACE_KEYS[name]: present(
+                    allocatedSize=units.size(space.allocated), peakSize=units.size(space.peak)
+                )
+                for name, space in figures.spaces.items()
+            }
+        ),
+        gcStatistics=_statistics(log, figures, units),
+        gcDurationSummary=present(
+            groups=[
+                {"start": f"{start / 1e3:g}", "end": f"{end / 1e3:g}", "numberOfGCs": count}
+                for start, end, count in buckets
+            ]
+        ),
+        **_causes(log),
+        **_rows("pauseTypes", measures.pause_types(log)),
+        graphs=_graphs(log) if graphs else None,
+        **_rows("gcPhases", figures.phases),
+        safepoints=_safepoints(log),
+        **_rows("stalls", measures.by_name(log, log.stalls)),
+        tenuring=_tenuring(log),
+        commandLineFlags=log.jvm.flags,
+        heapTuningTips=[_tip(finding) for finding in findings if finding.id in _HEAP_FINDINGS],
+        tipsToReduceGCTime=[
+            {"issue": finding.title, "solution": _tip(finding)}
+            for finding in findings
+            if finding.id not in _HEAP_FINDINGS
+        ],
+    )
+
+
+def _tip(finding: Finding) -> str:
+    """The advice's first sentence: the whole of it is in `findings`, and the result's size is capped."""
+    return finding.advice.partition(". ")[0].removesuffix(".") + "."
+
+
+class _PlainUnits:
+    def size(self, count: float | None) -> Any:
+        return whole(count)
+
+    def rate(self, count: float | None) -> Any:
+        return whole(count)
+
+    def time(self, ms: float | None) -> Any:
+        return ms
+
+
+class _WordedUnits(_PlainUnits):
+    def size(self, count: float | None) -> Any:
+        if count is None:
+            return None
+        power = sum(count >= 1024**power for power in range(1, 5))
+        number = f"{count / 1024**power:.2f}".rstrip("0").removesuffix(".")
+        return f"{number} {('bytes', 'kb', 'mb', 'gb', 'tb')[power]}"
+
+    def rate(self, count: float | None) -> Any:
+        return None if count is None else f"{self.size(count)}/sec"
+
+    def time(self, ms: float | None) -> Any:
+        if ms is None:
+            return None
+        if round(ms, 3) < 1000:
+            return f"{round(ms, 3):g} ms" if round(ms, 3) else "0"
+        rest, words = round(ms), []
+        for unit, length in (("hrs", 3_600_000), ("min", 60_000), ("sec", 1000), ("ms", 1)):
+            count, rest = divmod(rest, length)
+            if count:
+                words.append(f"{count} {unit}")
+        return " ".join(words)
+
+
+def _statistics(log: GcLog, figures: Figures, units: _PlainUnits) -> dict[str, Any]:
+    return present(
+        totalCreatedBytes=units.size(figures.allocated),
+        totalPromotedBytes=units.size(figures.promoted),
+        measurementDuration=units.time(log.seconds and log.seconds * 1e3),
+        avgAllocationRate=units.rate(per_second(log, figures.allocated)),
+        avgPromotionRate=units.rate(per_second(log, figures.promoted)),
+        minorGCCount=str(log.of_kind("young", "mixed").sum()),
+        **_times("minor", log, log.of_kind("young", "mixed"), units.time),
+        fullGCCount=str(figures.full_count),
+        **_times("full", log, log.of_kind("full"), units.time),
+    )
+
+
+def _times(prefix: str, log: GcLog, rows: Mask, time: Callable[[float | None], Any]) -> dict[str, Any]:
+    if not rows.any():
+        return {}
+    found = measures.durations(log.events["ms"][rows])
+    values = {
+        "TotalTime": found.total,
+        "AvgTime": found.mean,
+        "AvgTimeStdDeviation": found.deviation,
+        "MinTIme": found.least,  # GCeasy's spelling
+        "MaxTime": found.most,
+        "IntervalAvgTime": measures.mean_interval_ms(log, rows),
+    }
+    return {f"{prefix}GC{name}": time(ms) for name, ms in values.items()}
+
+
+def _causes(log: GcLog) -> dict[str, Any]:
+    rows = [
+        present(
+            cause=cause, count=found.count, totalPauseMs=found.total or None, maxPauseMs=found.most or None
+        )
+        for cause, found in measures.causes(log).items()
+    ]
+    return listed("gcCauses", rows, _ROWS)
+
+
+def _rows(key: str, groups: dict[str, Durations]) -> dict[str, Any]:
+    rows = [
+        present(name=name, count=found.count, totalMs=found.total, avgMs=found.mean, maxMs=found.most)
+        for name, found in groups.items()
+    ]
+    return listed(key, rows, _ROWS)
+
+
+def _safepoints(log: GcLog) -> dict[str, Any]:
+    table = log.safepoints
+    return present(
+        count=len(table) or None,
+        totalStoppedMs=measures.total(table["ms"]),
+        maxStoppedMs=most(table["ms"]),
+        totalTimeToSafepointMs=measures.total(table["reach_ms"]),
+        maxTimeToSafepointMs=most(table["reach_ms"]),
+        **_rows("operations", measures.by_name(log, table)),
+    )
+
+
+def _tenuring(log: GcLog) -> dict[str, Any]:
+    thresholds = log.events["threshold"][~np.isnan(log.events["threshold"])]
+    return present(
+        minThreshold=whole(thresholds.min()) if len(thresholds) else None,
+        avgThreshold=float(thresholds.mean()) if len(thresholds) else None,
+        maxThreshold=whole(most(log.events["max_threshold"])),
+        desiredSurvivorBytes=whole(most(log.events["survivor_target"])),
+        ages=[{"age": age, "avgBytes": round(size)} for age, size in measures.survivors_by_age(log).items()],
+    )
+
+
+def _graphs(log: GcLog) -> dict[str, Any]:
+    events = log.events
+    x = x_axis(events["time"])
+
+    def points(y: Floats, convert: Callable[[float], float] = round) -> list[list[float]]:
+        return [[round(float(x[row]), 3), convert(float(y[row]))] for row in thinned(x, y, _GRAPH_POINTS)]
+
+    return present(
+        x="seconds" if "time" in events else "index",
+        pauseMs=points(np.where(log.pauses, events["ms"], np.nan), lambda ms: round(ms, 3)),
+        heapBeforeBytes=points(events["heap_before"]),
+        heapAfterBytes=points(events["heap_after"]),
+        oldAfterBytes=points(events["old_after"]),
+        metaspaceBytes=points(events["meta_after"]),
+    )

@@ -1,0 +1,22 @@
+"""Whether some text is from a GC log."""
+
+import re
+
+# Each starts with a literal, so that a search runs at the speed of `bytes.find`.
+_RECORDS = (
+    rb"GC\(\d+\) (?:[yYO]: )?(?:Pause|Concurrent|Garbage Collection|M..or Collection|Full GC|Incremental GC)",
+    rb"GC(?:(?<=\[GC)|(?<=\[Full GC)|(?<=\[Incremental GC))"
+    rb"(?:--|\s*[\[\d]|\s*\([A-Z]|\s*\n|Adaptive| pause| remark| cleanup| concurrent-)",
+    rb"\[Pause (?:Init|Final|Full|Degenerated)\b",
+    rb"\[ParNew \d+K->",
+    rb"\] Using (?:G1|Serial|Parallel|Concurrent Mark Sweep|Shenandoah|The Z Garbage Collector|Epsilon)\b",
+    rb"CommandLine flags: -XX:",
+    rb"<(?:verbosegc|exclusive-end |time totalms=)",
+    rb" freed \d[^\n]{0,200} paused \d",
+    rb"Total time for which application threads were stopped: \d",
+    rb'Safepoint \\?"\w+\\?", Time since last: \d',
+)
+
+
+def recognises(block: bytes) -> bool:
+    return any(re.search(record, block) for record in _RECORDS)
