@@ -1,0 +1,138 @@
+"""Bytes over a socket or a pair of pipes, with a bound on what waits in each direction.
+
+This sits on asyncio's protocols, beneath anyio's streams, which spend two system calls and a turn of the
+event loop on every read and every write. That is more than a whole quick call takes.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from time import monotonic
+from typing import cast
+
+import anyio
+
+_READ_AHEAD_BYTES = 256 << 10
+_WRITE_BEHIND_BYTES = 1 << 20
+_POLL_SECONDS = 0.1
+
+
+class Stream(asyncio.Protocol):
+    def __init__(self, patience: float | None = None) -> None:
+        self.patience = patience
+        """Seconds that the peer may leave our output unread before it is dropped."""
+        self.ended = False
+        """The peer will send no more."""
+        self.on_end: Callable[[], None] | None = None
+        self.reader: asyncio.ReadTransport
+        self.writer: asyncio.WriteTransport
+        self._chunks: deque[bytes] = deque()
+        self._unread = 0
+        self._arrival: asyncio.Future[None] | None = None
+        self._room: asyncio.Event | None = None
+        self._loop = asyncio.get_running_loop()
+
+    async def receive(self) -> bytes:
+        """Empty at the end. For one task at a time."""
+        while not self._chunks:
+            if self.ended:
+                return b""
+            self._arrival = self._loop.create_future()
+            await self._arrival
+        chunk = self._chunks.popleft()
+        if self._unread >= _READ_AHEAD_BYTES > self._unread - len(chunk):
+            self.reader.resume_reading()
+        self._unread -= len(chunk)
+        return chunk
+
+    def write(self, data: bytes) -> None:
+        """Never waits. Follow it with `drain`."""
+        if not self.writer.is_closing():
+            self.writer.write(data)
+
+    @property
+    def congested(self) -> bool:
+        return self._room is not None
+
+    async def drain(self) -> None:
+        """Waits while the peer is far behind with its reading."""
+        backlog, since = 0, monotonic()
+        while room := self._room:
+            if (size := self.writer.get_write_buffer_size()) != backlog:
+                backlog, since = size, monotonic()
+            elif self.patience is not None and monotonic() - since > self.patience:
+                self.abort()
+            with anyio.move_on_after(_POLL_SECONDS):
+                await room.wait()
+
+    async def aclose(self) -> None:
+        """Sends what is left, for as long as the peer reads it."""
+        try:
+            if not self.writer.is_closing():
+                self.writer.set_write_buffer_limits(0)
+                await self.drain()
+        finally:
+            self.abort()
+
+    def abort(self) -> None:
+        if not self.writer.is_closing():
+            self.writer.abort()
+        self.reader.close()
+        self.connection_lost(None)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.reader = self.writer = cast(asyncio.Transport, transport)
+        self.writer.set_write_buffer_limits(_WRITE_BEHIND_BYTES)
+
+    def data_received(self, data: bytes) -> None:
+        self._chunks.append(data)
+        self._unread += len(data)
+        if self._unread >= _READ_AHEAD_BYTES:
+            self.reader.pause_reading()
+        self._wake()
+
+    def eof_received(self) -> bool:
+        if not self.ended:
+            self.ended = True
+            self._wake()
+            if self.on_end:
+                self.on_end()
+        return True  # Keeps our half of a socket open for the answers.
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.eof_received()
+        self.resume_writing()
+
+    def pause_writing(self) -> None:
+        self._room = self._room or asyncio.Event()
+
+    def resume_writing(self) -> None:
+        if self._room:
+            self._room.set()
+            self._room = None
+
+    def _wake(self) -> None:
+        if self._arrival and not self._arrival.done():
+            self._arrival.set_result(None)
+
+
+class _ReadEnd(asyncio.Protocol):
+    """A pipe's end of input is also the loss of its transport, which must not stop the other pipe."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.data_received = stream.data_received  # type: ignore[method-assign]
+        self._stream = stream
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._stream.reader = cast(asyncio.ReadTransport, transport)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stream.eof_received()
+
+
+async def over_pipes(read_descriptor: int, write_descriptor: int) -> Stream:
+    """POSIX only. The stream takes over both descriptors."""
+    loop, stream = asyncio.get_running_loop(), Stream()
+    await loop.connect_write_pipe(lambda: stream, open(write_descriptor, "wb", 0))  # noqa: SIM115
+    await loop.connect_read_pipe(lambda: _ReadEnd(stream), open(read_descriptor, "rb", 0))  # noqa: SIM115
+    return stream
