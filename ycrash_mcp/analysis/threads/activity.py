@@ -1,0 +1,118 @@
+"""What a stack says that its thread is doing. A state alone misleads: `accept` is RUNNABLE, and idle."""
+
+import functools
+import re
+
+from msgspec import Struct
+
+from ycrash_mcp.analysis.threads.formats.stacks import suspension
+from ycrash_mcp.analysis.threads.model import NATIVE, Frame, Stack, Thread
+from ycrash_mcp.analysis.threads.vocabulary import JDK, LIBRARIES, ROLES, WAITS, Kind, Role
+
+_POOL_BORROW = re.compile(
+    r"(?:Pool|DataSource)[\w$]{0,40}\.(?:getConnection|borrow|acquire|lease|check[oO]ut|take)\w*$"
+)
+_CALLING = ("request", "client", "database")
+_DOING: dict[Kind, str] = {
+    "idle": "idle",
+    "running": "running",
+    "network": "waiting on the network",
+    "file": "waiting on a file or a pipe",
+    "sleep": "sleeping",
+    "lock": "waiting for a lock",
+    "future": "waiting for another task to finish",
+    "latch": "waiting on a latch, a barrier or a semaphore",
+    "full": "waiting for room in a full queue",
+    "wait": "waiting to be signalled",
+}
+
+
+class Activity(Struct, gc=False):
+    kind: Kind
+    roles: frozenset[Role | None]
+    site: Frame | None
+
+
+def activity(stack: Stack) -> Activity:
+    """Kept on the stack, which thousands of threads may share."""
+    known: Activity | None = stack.__dict__.get("activity")
+    if known is None:
+        roles = frozenset(map(_role, stack.frames))
+        known = stack.__dict__["activity"] = Activity(
+            _kind(stack.frames, roles), roles, first_own_frame(stack.frames)
+        )
+    return known
+
+
+def kind_of(thread: Thread) -> Kind:
+    if thread.state == "BLOCKED" or (thread.awaited and thread.awaited.use == "initializing"):
+        return "lock"
+    return activity(thread.stack).kind
+
+
+def doing(thread: Thread) -> str:
+    """Completes "the thread is ..."."""
+    kind, roles = kind_of(thread), activity(thread.stack).roles
+    if not thread.frames:
+        return "running no Java code"
+    if kind != "running" and "borrowing" in roles:
+        return "waiting for a pooled connection"
+    if kind == "network" and "database" in roles:
+        return "waiting for the database"
+    return _DOING[kind]
+
+
+def is_jdk(frame: Frame) -> bool:
+    return frame.method.startswith(JDK)
+
+
+def is_application(frame: Frame) -> bool:
+    method = frame.method
+    return not method.startswith(JDK) and not method.startswith(LIBRARIES) and "$$" not in method
+
+
+def first_own_frame(frames: tuple[Frame, ...]) -> Frame | None:
+    """The first frame of application code, or failing that of a library, or failing that the innermost."""
+    own = next(filter(is_application, frames), None)
+    return own or next((frame for frame in frames if not is_jdk(frame)), frames[0] if frames else None)
+
+
+@functools.lru_cache(maxsize=1 << 15)
+def _role(frame: Frame) -> Role | None:
+    role = next((role for role, parts in ROLES.items() if any(map(frame.method.__contains__, parts))), None)
+    return "borrowing" if role in (None, "database") and _POOL_BORROW.search(frame.method[-200:]) else role
+
+
+def _kind(frames: tuple[Frame, ...], roles: frozenset[Role | None]) -> Kind:
+    if not frames or "idle" in roles:
+        return "idle"
+    how = suspension(frames)
+    if how is None and frames[0].location != NATIVE:
+        return "running"
+    callers = next((index for index, frame in enumerate(frames[:14]) if index and not is_jdk(frame)), 14)
+    kind = _waits_for(frames[:callers], how)
+    if kind == "idle" and how and ("borrowing" in roles or "request" in roles):
+        return "wait"
+    return "idle" if kind == "network" and "listener" in roles and roles.isdisjoint(_CALLING) else kind
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _waits_for(innermost: tuple[Frame, ...], how: str | None) -> Kind:
+    if how == "sleep":
+        return "sleep"
+    kind = _first_match(innermost if how else innermost[:3])
+    if kind == "network" and any("accept" in frame.method.lower() for frame in innermost):
+        return "idle"
+    if how:
+        return kind or "wait"
+    # A native method that is called from a future or a lock is still running.
+    return kind if kind in ("idle", "network", "file") else "running"
+
+
+def _first_match(frames: tuple[Frame, ...]) -> Kind | None:
+    """Inner frames decide first: a lock that is taken inside a future's callback is a wait for the lock."""
+    for frame in frames:
+        for kind, parts in WAITS.items():
+            if any(map(frame.method.__contains__, parts)):
+                return kind
+    return None

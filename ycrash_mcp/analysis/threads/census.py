@@ -1,0 +1,50 @@
+"""The counts that both the result and the page show."""
+
+from collections import Counter
+from collections.abc import Iterable
+from operator import attrgetter
+
+from ycrash_mcp.analysis.threads.activity import activity
+from ycrash_mcp.analysis.threads.model import STATES, Stack, Thread
+from ycrash_mcp.analysis.threads.pools import is_gc_thread
+from ycrash_mcp.analysis.threads.series import Moment
+
+_DEPTH_BANDS = ((0, "0"), (10, "1-10"), (50, "11-50"), (100, "51-100"), (300, "101-300"))
+_DEEPER = "over 300"
+
+
+def state_counts(threads: Iterable[Thread]) -> dict[str, int]:
+    counts = Counter(map(attrgetter("state"), threads))
+    return {state: counts[state] for state in STATES if counts[state]}
+
+
+def gc_thread_count(moment: Moment) -> int:
+    return sum(len(pool) for pool in moment.pools.values() if is_gc_thread(pool[0]))
+
+
+def idle_count(threads: Iterable[Thread]) -> int:
+    stacks = Counter(map(attrgetter("stack"), threads))
+    return sum(count for stack, count in stacks.items() if activity(stack).kind == "idle")
+
+
+class Census:
+    def __init__(self, moment: Moment) -> None:
+        groups: dict[tuple[Stack, str], list[Thread]] = {}
+        for thread in moment.threads:
+            groups.setdefault((thread.stack, thread.state), []).append(thread)
+        self.alike = sorted(groups.values(), key=len, reverse=True)
+        """Threads with one stack and one state, the largest group first."""
+        self.innermost: Counter[str] = Counter()
+        self.sites: Counter[str] = Counter()
+        """Where in the application the threads that are not idle are."""
+        self.depths = dict.fromkeys([*(label for _, label in _DEPTH_BANDS), _DEEPER], 0)
+        self.max_depth = max((len(group[0].frames) for group in self.alike), default=0)
+        for group in self.alike:
+            frames, doing = group[0].frames, activity(group[0].stack)
+            self.depths[next((label for most, label in _DEPTH_BANDS if len(frames) <= most), _DEEPER)] += len(
+                group
+            )
+            if frames:
+                self.innermost[frames[0].method] += len(group)
+            if doing.site and doing.kind != "idle":
+                self.sites[doing.site.method] += len(group)

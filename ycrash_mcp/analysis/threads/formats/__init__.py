@@ -1,0 +1,1 @@
+"""One reader for each family of dump formats. All of them give the same model."""

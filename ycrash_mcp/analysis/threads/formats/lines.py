@@ -1,0 +1,176 @@
+"""What one line of a text dump says."""
+
+import re
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from ycrash_mcp.analysis.threads.formats.headers import MAX_LINE, Header, owner_in, parse_header
+from ycrash_mcp.analysis.threads.formats.stacks import StackTable
+from ycrash_mcp.analysis.threads.model import NATIVE, STATES, Frame, Lock, LockUse
+
+
+class Detail(Struct, frozen=True):
+    """A line of a thread's entry that is neither a frame nor a lock."""
+
+    kind: Literal[
+        "blank",
+        "foreign",
+        "exception",
+        "state",
+        "synchronizers",
+        "carrying",
+        "mounted",
+        "cut",
+        "cpu",
+        "other",
+    ]
+    value: str = ""
+
+
+class Marker(Struct, frozen=True):
+    """A line that ends a thread's entry and says something about the snapshot."""
+
+    kind: Literal["banner", "process", "time", "pid", "jvm", "end", "report", "stacks", "entry", "chains"]
+    value: str = ""
+    time: str | None = None
+
+
+Line = Frame | Lock | Detail | Marker | Header
+
+_FOREIGN = Detail("foreign")
+_LOCK_USES: dict[str, LockUse] = {
+    "locked": "monitor",
+    "holding lock": "monitor",
+    "": "synchronizer",
+    "waiting to lock": "entering",
+    "blocked on": "entering",
+    "blocked trying to get lock": "entering",
+    "waiting on": "waiting",
+    "on": "waiting",
+    "sleeping on": "waiting",
+    "waiting to re-lock in wait()": "waiting",
+    "waiting for notification on": "waiting",
+    "parking to wait for": "parked",
+    "waiting for ownable synchronizer": "parked",
+}
+_LOCK_VERB = re.compile(
+    rf"(?:\^?--? *)?({'|'.join(map(re.escape, sorted(_LOCK_USES, key=len, reverse=True)))}):? *",
+    re.IGNORECASE,
+)
+_HEX = "(?:0x)?[0-9a-fA-F]{1,16}"
+_LOCK_OBJECT = re.compile(
+    rf"<(?P<a1>{_HEX})>(?: \(a (?P<c1>[^)]*)\)?)?"
+    rf"|(?:[mM]onitor[ @]\w+ \([oO]bject[ @])?(?P<a2>0x[0-9a-fA-F]{{1,16}}), \(?a (?P<c2>[^)]*)"
+    rf"|<?(?P<c3>[\w$./;\[]{{1,500}})@(?P<a3>{_HEX})\b"
+)
+_AGENT_FRAME = re.compile(r"(?:- |(?:0x\w+\s+)?\* )([^\s(]+)\([^)]*\) @?bci[=:](\d+)(?:,? line[=:](\d+))?")
+_BARE_FRAME = re.compile(r"(?=[^(]*\.)[\w$<>/@.+-]++\((?:[^()]*[.:][^()]*|Native Method|Unknown Source)\)$")
+_STATE = re.compile(rf"(?:java\.lang\.Thread\.)?State: ({'|'.join(STATES)})\b")
+_EXCEPTION = re.compile(r"(?:Exception|Error|Throwable)(?::|$)|^Caused by: ")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?")
+_CTIME = re.compile(r"(?:^|THREAD DUMP from JVM taken at ')\w{3} (\w{3} +\d+ \d\d:\d\d:\d\d \d{4})'?$")
+_MARKERS: tuple[tuple[tuple[str, ...], Marker], ...] = (
+    (("JNI global ref", "<EndOfDump>", "===== END OF THREAD DUMP", "----- end "), Marker("end")),
+    (("Found one Java-level deadlock", "FOUND A JAVA LEVEL DEADLOCK"), Marker("report")),
+    (("Java stack information for the threads",), Marker("stacks")),
+    (("Circular (deadlocked) lock chains", "Blocked lock chains", "Open lock chains"), Marker("chains")),
+    (
+        ("===== FULL THREAD DUMP", "Attaching to process ID", "Attaching to core", "Process Thread Dump:"),
+        Marker("banner"),
+    ),
+)
+_DETAILS: tuple[tuple[tuple[str, ...], Detail], ...] = (
+    (("Locked ownable synchronizers", "Locked synchronizers", "Number of locked"), Detail("synchronizers")),
+    (("Mounted virtual thread",), Detail("mounted")),
+    (("- None", "| ", "native: ", "JavaThread state", "Stack:", "No compile task"), Detail("other")),
+)
+_CLASS_INITIALIZATION = "- waiting on the Class initialization monitor for "
+
+
+class Lines(dict[bytes, Line]):
+    """Maps a line to its meaning. Frames are remembered, since a few thousand make up millions of lines."""
+
+    def __init__(self, table: StackTable) -> None:
+        super().__init__({b"": Detail("blank")})
+        self._table = table
+
+    def __missing__(self, raw: bytes) -> Line:
+        if len(raw) > MAX_LINE:
+            return _FOREIGN
+        line = self._classify(raw.decode(errors="replace").replace("\xa0", " ").strip())
+        if isinstance(line, Frame) or (isinstance(line, Detail) and line.kind in ("state", "synchronizers")):
+            self[raw] = line
+        return line
+
+    def _classify(self, text: str) -> Line:
+        if not text:
+            return self[b""]
+        if text.startswith("at ") and "(" in text and "." in text:
+            return self._table.parse(text[3:].lstrip())
+        if agent := _AGENT_FRAME.match(text):
+            method, offset, number = agent.groups()
+            location = f"line {number}" if number else NATIVE if offset == "0" else "Unknown Source"
+            return self._table.parse(f"{method}({location})")
+        if line := _lock(text) or parse_header(text) or _detail(text) or _marker(text):
+            return line
+        if _BARE_FRAME.match(text):
+            return self._table.parse(text)
+        return Detail("exception") if _EXCEPTION.search(text) else _FOREIGN
+
+
+def _lock(text: str) -> Lock | None:
+    if text.startswith(_CLASS_INITIALIZATION):
+        return Lock("initializing", text.removeprefix(_CLASS_INITIALIZATION))
+    if text.startswith(("owned by", "which is held by", "in JNI, which is held by")):
+        return Lock("waiting", "", None, None, *owner_in(text))
+    verb = _LOCK_VERB.match(text)
+    found = verb and verb.end() and _LOCK_OBJECT.match(text, verb.end())
+    if not verb or not found:
+        return None
+    use = _LOCK_USES.get(verb[1].lower(), "waiting")
+    if verb[1] == "Locked":
+        use = "synchronizer"
+    name = (found["c1"] or found["c2"] or found["c3"] or "").replace("/", ".")
+    address = found["a1"] or found["a2"] or found["a3"]
+    return Lock(use, name, address, None, *owner_in(text[found.end() :]))
+
+
+def _detail(text: str) -> Detail | None:
+    if state := _STATE.match(text):
+        return Detail("state", state[1])
+    if text == "...":
+        return Detail("cut")
+    if carried := re.match(r"Carrying virtual thread #(\d{1,18})", text):
+        return Detail("carrying", carried[1])
+    if text.startswith("| state=") and (cpu := re.search(r"schedstat=\( (\d{1,20}) ", text)):
+        return Detail("cpu", cpu[1])
+    return next((detail for starts, detail in _DETAILS if text.startswith(starts)), None)
+
+
+def _marker(text: str) -> Marker | None:
+    if text.startswith('"') and text.endswith('":'):
+        return Marker("entry", text[1:-2])
+    before, banner, jvm = text.replace("Full Java thread", "Full thread").partition("Full thread dump")
+    if banner and (not before or "VM" in jvm):
+        return Marker("banner", jvm.partition(" ")[2].rstrip(":")[:200])
+    if process := re.match(r"----- pid (\d{1,18}) at ", text):
+        return Marker("process", process[1], _time_in(text))
+    if pid := re.fullmatch(r"(\d{1,10}):?", text):
+        return Marker("pid", pid[1])
+    if _TIME.fullmatch(text.removeprefix("Thread dump triggered at ")) or _CTIME.search(text):
+        return Marker("time", time=_time_in(text))
+    if version := re.fullmatch(r"(?:JVM version is |(?=\d\d(?:\.\d+)*[+-][a-z\d]))([\w.+-]{2,80})", text):
+        return Marker("jvm", version[1])
+    return next((marker for starts, marker in _MARKERS if text.startswith(starts)), None)
+
+
+def _time_in(text: str) -> str | None:
+    try:
+        if iso := _TIME.search(text):
+            return datetime.fromisoformat(iso[0]).isoformat()
+        ctime = _CTIME.search(text)
+        return datetime.strptime(ctime[1], "%b %d %H:%M:%S %Y").isoformat() if ctime else None
+    except ValueError:
+        return None

@@ -1,0 +1,105 @@
+"""Frames, stacks and lock lines, however a format spells them."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from ycrash_mcp.analysis.threads.model import NATIVE, NO_STACK, Frame, Lock, LockKey, Stack
+
+# The number of a lambda's hidden class differs from run to run, and is not part of a package or a module.
+_HIDDEN_CLASS = re.compile(r"[/.]\d\w{0,40}(?=\.[^.]*$)")
+_SLEEPS = ("java.lang.Thread.sleep", "java.lang.VMThread.sleep")
+_PARKS = (
+    "jdk.internal.misc.Unsafe.park",
+    "sun.misc.Unsafe.park",
+    "java.lang.VirtualThread.park",
+    "java.lang.VirtualThread.yieldContinuation",
+    "jdk.internal.vm.Continuation.yield",
+)
+_WAITS = ("java.lang.Object.wait", "jrockit.vm.Threads.waitForNotifySignal")
+
+
+class StackTable:
+    """Gives one object for each distinct frame and stack, across all the snapshots of an analysis."""
+
+    def __init__(self) -> None:
+        self._frames: dict[tuple[str, str], Frame] = {}
+        self._parsed: dict[str, Frame] = {}
+        self._stacks: dict[tuple[Frame, ...], Stack] = {(): NO_STACK}
+
+    def frame(self, method: str, location: str, module: str | None = None) -> Frame:
+        return self._frames.setdefault((method, location), Frame(method, location, module))
+
+    def parse(self, text: str) -> Frame:
+        """From `[loader/][module/]class.method[(signature)]([module/]location)`."""
+        if text not in self._parsed:
+            name, _, rest = text.partition("(")
+            method, outer_module = _method_and_module(name)
+            inner_module, _, location = _location(rest).rpartition("/")
+            module = (outer_module or inner_module.rpartition("/")[2]).partition("@")[0]
+            self._parsed[text] = self.frame(method, location, module or None)
+        return self._parsed[text]
+
+    def stack(self, frames: Iterable[Frame]) -> Stack:
+        key = tuple(frames)
+        return self._stacks.setdefault(key, Stack(key))
+
+
+def _method_and_module(name: str) -> tuple[str, str]:
+    prefix, _, method = _HIDDEN_CLASS.sub("", name.rstrip("! ")).rpartition("/")
+    if not prefix or method.count(".") > 1 or prefix.endswith("/") or "." in prefix:
+        return method, prefix.rpartition("/")[2]
+    return f"{prefix.replace('/', '.')}.{method}", ""
+
+
+def _location(rest: str) -> str:
+    location = rest.replace("(Compiled Code)", "").rpartition("(")[2].partition(")")[0]
+    return location.replace("Native method", NATIVE) or "Unknown Source"
+
+
+def suspension(frames: Sequence[Frame]) -> str | None:
+    """`sleep`, `park` or `wait`, if that is what the innermost frame does."""
+    method = frames[0].method if frames else ""
+    if method.startswith(_PARKS):
+        return "park"
+    if method.startswith(_WAITS):
+        return "wait"
+    return "sleep" if method.startswith(_SLEEPS) else None
+
+
+def inferred_state(frames: Sequence[Frame], otherwise: str = "UNKNOWN") -> str:
+    """For formats that print no state, or one that does not tell sleeping from waiting."""
+    how = suspension(frames)
+    if how is None:
+        return otherwise
+    timed = how == "sleep" or any(frame.method.endswith(("Nanos", "Until")) for frame in frames[:4])
+    return "TIMED_WAITING" if timed else "WAITING"
+
+
+def settle_locks(frames: Sequence[Frame], locks: Sequence[Lock]) -> tuple[tuple[Lock, ...], Lock | None]:
+    """What a thread really holds and awaits, from the lock lines that were printed for it.
+
+    A thread in Object.wait has released the monitor that its stack still shows as locked.
+    """
+    if not locks:
+        return (), None
+    held: dict[LockKey, Lock] = {}
+    awaited = None
+    for lock in locks:
+        if lock.use in ("monitor", "synchronizer"):
+            held.setdefault(lock.key, lock)
+        elif awaited is None or (lock.address and not awaited.address):
+            awaited = lock
+        elif awaited.owner_id is None and awaited.owner_name is None:
+            awaited = replace(awaited, owner_id=lock.owner_id, owner_name=lock.owner_name)
+    how = suspension(frames)
+    if how == "wait" and not (awaited and awaited.address):
+        # A compiled frame loses the reference, but a thread nearly always waits on its innermost monitor.
+        innermost = next((lock for lock in held.values() if lock.use == "monitor"), None)
+        awaited = replace(innermost, use="waiting", depth=None) if innermost else awaited
+    if awaited and awaited.use in ("entering", "waiting") and how == "park":
+        awaited = replace(awaited, use="parked")
+    if awaited and awaited.use in ("entering", "waiting"):
+        held.pop(awaited.key, None)
+    return tuple(held.values()), awaited

@@ -1,0 +1,63 @@
+"""Dumps with every line wrapped: by a container's log driver, journald or a service wrapper."""
+
+import re
+
+import msgspec
+
+# Each of these starts its line in a dump, so whatever stands before one is a wrapper's prefix.
+_ANCHORS = (b"java.lang.Thread.State: ", b"Full thread dump ", b"DALVIK THREADS")
+_DOCKER_LINE = re.compile(rb'^\{"log":("(?:[^"\\\n]|\\.)*+").*\n', re.MULTILINE)
+_COLOUR = re.compile(rb"\x1b\[[\d;]{0,20}m")
+_MAX_PREFIX = 300
+_MAX_PREFIX_SHAPES = 16
+
+
+class Unwrapper:
+    """Remembers a file's prefix, for a block that holds no anchor."""
+
+    def __init__(self) -> None:
+        self._prefix: re.Pattern[bytes] | None = None
+
+    def __call__(self, block: bytes) -> bytes:
+        if block.startswith(b'{"log":'):
+            block = _DOCKER_LINE.sub(_docker_text, block).replace(b"\r\n", b"\n")
+        if b"\x1b" in block:
+            block = _COLOUR.sub(b"", block)
+        if self._prefix:
+            block = self._prefix.sub(b"", block)
+        position = 0
+        for _ in range(_MAX_PREFIX_SHAPES):
+            prefix, position = _next_prefix(block, position, search_on=self._prefix is not None)
+            if not prefix:
+                break
+            self._prefix = _pattern_of(prefix)
+            block = self._prefix.sub(b"", block)
+            position = 0
+        return block
+
+
+def _docker_text(match: re.Match[bytes]) -> bytes:
+    try:
+        return msgspec.json.decode(match[1], type=str).encode()
+    except (msgspec.DecodeError, UnicodeError):
+        return b"\n"
+
+
+def _next_prefix(block: bytes, position: int, search_on: bool) -> tuple[bytes, int]:
+    """In a file that has shown no prefix so far, the first anchor settles it."""
+    anchor = next((anchor for anchor in _ANCHORS if anchor in block), None)
+    while anchor and (position := block.find(anchor, position)) >= 0:
+        prefix = block[max(0, position - _MAX_PREFIX) : position].rpartition(b"\n")[2]
+        if prefix.strip() and len(prefix) < _MAX_PREFIX and not prefix.lstrip().startswith(b'"'):
+            return prefix.rstrip(), position
+        if not search_on:
+            break
+        position += len(anchor)
+    return b"", 0
+
+
+def _pattern_of(prefix: bytes) -> re.Pattern[bytes]:
+    """Matches the same prefix with other numbers in it."""
+    parts = re.findall(rb"(\d+)|([ \t]+)|([^\d \t]+)", prefix)
+    pattern = b"".join(rb"\d++" if n else rb"[ \t]++" if gap else re.escape(text) for n, gap, text in parts)
+    return re.compile(rb"^[ \t]*+" + pattern.removeprefix(rb"[ \t]++") + rb" ?", re.MULTILINE)

@@ -1,0 +1,130 @@
+"""What every thread dump format is read into.
+
+Frames and stacks are interned by their reader, so they, like threads, compare by identity.
+"""
+
+from collections import Counter
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct, field
+
+STATES = ("RUNNABLE", "BLOCKED", "WAITING", "TIMED_WAITING", "NEW", "TERMINATED", "UNKNOWN")
+NATIVE = "Native Method"
+
+LockUse = Literal["monitor", "synchronizer", "entering", "waiting", "parked", "initializing"]
+"""Held: `monitor` or `synchronizer`. Awaited: `entering` a synchronized block, `waiting` in Object.wait,
+`parked` on a java.util.concurrent object, or held up while another thread is `initializing` a class."""
+
+LockKey = tuple[int, bool] | None
+
+
+class Frame(Struct, eq=False, gc=False):
+    method: str
+    """With its class: `java.lang.Thread.run`."""
+    location: str
+    """`Thread.java:840`, `Native Method` or `Unknown Source`."""
+    module: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.method}({self.location})"
+
+
+class Stack(Struct, frozen=True, eq=False, dict=True):
+    frames: tuple[Frame, ...]
+    """Innermost first."""
+
+    @cached_property
+    def initializing(self) -> list[str]:
+        """The classes whose static initializers are under way."""
+        return [frame.method[:-9] for frame in self.frames if frame.method.endswith(".<clinit>")]
+
+    @cached_property
+    def most_repeated(self) -> tuple[Frame, int]:
+        return Counter(self.frames).most_common(1)[0]
+
+
+NO_STACK = Stack(())
+
+
+class Lock(Struct, frozen=True, gc=False):
+    use: LockUse
+    class_name: str
+    address: str | None = None
+    """An address or an identity hash, in hexadecimal, as the dump prints it."""
+    depth: int | None = None
+    """The index of the frame that took it."""
+    owner_id: int | None = None
+    owner_name: str | None = None
+    """Only some formats name the owner beside the waiter. `LockGraph` finds it for all of them."""
+
+    @property
+    def key(self) -> LockKey:
+        """Equal for one lock, however its address is padded. An object's monitor is a lock of its own."""
+        return (int(self.address, 16), self.use in ("synchronizer", "parked")) if self.address else None
+
+    def __str__(self) -> str:
+        if self.use == "initializing":
+            return f"the initialization of {self.class_name or 'a class'}"
+        name = self.class_name or "an unnamed monitor"
+        return f"{name} <{self.address}>" if self.address else name
+
+
+class Thread(Struct, eq=False, gc=False):
+    name: str
+    java_id: int | None = None
+    native_id: int | None = None
+    address: str | None = None
+    """Of the JVM's own record of the thread: HotSpot's `tid`."""
+    daemon: bool | None = None
+    priority: int | None = None
+    cpu_ms: float | None = None
+    elapsed_seconds: float | None = None
+    virtual: bool = False
+    status: str = ""
+    """The header's own words, such as `in Object.wait()`."""
+    state: str = "UNKNOWN"
+    stack: Stack = NO_STACK
+    held: tuple[Lock, ...] = ()
+    awaited: Lock | None = None
+    carrying: int | None = None
+    """The id of the virtual thread that is mounted on this one."""
+
+    @property
+    def frames(self) -> tuple[Frame, ...]:
+        return self.stack.frames
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for one thread in two snapshots of a JVM. Names can change, so they are the last resort."""
+        if self.java_id is None and self.native_id is None and self.address is None:
+            return self.name
+        return self.java_id, self.native_id, self.address
+
+
+class ReportedWait(Struct):
+    """One entry of the JVM's own deadlock report."""
+
+    waiter: str
+    lock: Lock | None = None
+    owner: str | None = None
+    stack: Stack = NO_STACK
+
+
+class Snapshot(Struct, eq=False):
+    format: str = ""
+    threads: list[Thread] = field(default_factory=list)
+    reported: list[ReportedWait] = field(default_factory=list)
+    time: str | None = None
+    """ISO 8601, with a zone only if the dump gives one."""
+    jvm: str | None = None
+    pid: int | None = None
+    cpus: int | None = None
+    has_states: bool = True
+    """False if the states were only inferred from the frames."""
+    lists_synchronizers: bool = False
+    """Whether the owners of java.util.concurrent locks are shown, as by `jstack -l`."""
+    stacks_cut: bool = False
+    cut_off: bool = False
+    source: str = ""

@@ -1,0 +1,207 @@
+"""What the report page shows."""
+
+from collections import Counter, defaultdict
+from itertools import count
+
+from ycrash_mcp.analysis.threads import trees
+from ycrash_mcp.analysis.threads.activity import doing
+from ycrash_mcp.analysis.threads.census import Census, gc_thread_count, idle_count, state_counts
+from ycrash_mcp.analysis.threads.listing import folded, stack_lines
+from ycrash_mcp.analysis.threads.locks import Deadlock, LockGraph
+from ycrash_mcp.analysis.threads.model import STATES, Frame, Thread
+from ycrash_mcp.analysis.threads.pools import family, pool_name
+from ycrash_mcp.analysis.threads.rules.wording import site
+from ycrash_mcp.analysis.threads.sections import busiest, cpu_is_from_deltas, ranked_roots
+from ycrash_mcp.analysis.threads.series import Moment, Series
+from ycrash_mcp.reports import blocks
+from ycrash_mcp.reports.blocks import Bars, Block, Cell, Column, Fact, Section, Table, Text, Tree
+
+_MAX_BARS = 40
+_MAX_ROWS = 200
+_MAX_CYCLE = 24
+_MAX_TEXT = 300
+_STACK_LINES = 1100
+# The stacks are nearly all of a page's size.
+_STACKS_BYTES = 2_000_000
+_MAX_STACKS = 1500
+
+
+def page(series: Series, census: Census) -> list[Section]:
+    focus = series.focus
+    note = f"Snapshot {focus.number} of {len(series.moments):,}." if len(series.moments) > 1 else ""
+    flame = Tree("", trees.flame(census.alike), "count", "flame")
+    sections = [
+        Section("states", "Thread states", [_facts(focus), _states(series)], ["too-many-gc-threads"]),
+        Section("locks", "Locks", _locks(series), ["deadlock", "class-init-deadlock", "lock-contention"]),
+        Section("pools", "Pools", _pools(series), ["pool-exhausted", "thread-leak"], note),
+        Section("cpu", "CPU", _cpu(series), ["cpu-spin"]),
+        Section(
+            "flame", "Flame graph", [flame] if flame.roots else [], note=f"{note} Width is threads.".strip()
+        ),
+        Section("methods", "Methods and depths", _methods(census), note=note),
+        Section(
+            "stacks",
+            "Stacks",
+            [_stacks(series, census)],
+            ["stuck-thread", "virtual-thread-pinning", "finalizer-blocked", "deep-stack", "exception-storm"],
+            note,
+        ),
+    ]
+    for section in sections:
+        if not section.blocks:
+            sections[-1].evidence_for += section.evidence_for
+    return [section for section in sections if section.blocks]
+
+
+def _facts(moment: Moment) -> blocks.Facts:
+    threads, graph = moment.threads, moment.graph
+    deadlocked = sum(len(cycle.members) for cycle in graph.deadlocks)
+    facts = [Fact("Threads", len(threads), "count"), Fact("Idle", idle_count(threads), "count")]
+    if moment.snapshot.has_states:
+        facts.append(
+            Fact("Waiting for a lock", len(graph.wanted), "count", "warning" if graph.wanted else "neutral")
+        )
+    optional = [
+        Fact("Deadlocked", deadlocked, "count", "critical"),
+        Fact("Daemon", sum(thread.daemon is True for thread in threads), "count"),
+        Fact("Virtual", sum(thread.virtual for thread in threads), "count"),
+        Fact("GC threads", gc_thread_count(moment), "count"),
+    ]
+    return blocks.Facts("", facts + [fact for fact in optional if fact.value])
+
+
+def _states(series: Series) -> Block:
+    moments = series.moments
+    counts = [state_counts(moment.threads) for moment in moments]
+    by_state = {
+        s: [float(each.get(s, 0)) for each in counts] for s in STATES if any(s in each for each in counts)
+    }
+    if len(moments) > _MAX_BARS:
+        numbers = [float(moment.number) for moment in moments]
+        lines = [blocks.Series(state, numbers, values) for state, values in by_state.items()]
+        return blocks.Timeline("States per snapshot", lines, "count", "index")
+    labels = [
+        f"{m.number}: {m.snapshot.time[11:19]}" if m.snapshot.time else f"Snapshot {m.number}"
+        for m in moments
+    ]
+    return Bars("States per snapshot", labels, by_state)
+
+
+def _locks(series: Series) -> list[Block]:
+    """Every distinct cycle of the series, and the trees of the snapshot in focus."""
+    cycles: dict[object, tuple[LockGraph, Deadlock]] = {}
+    for moment in series.moments:
+        for cycle in moment.graph.deadlocks + moment.graph.class_init_deadlocks:
+            cycles[frozenset(member.key for member in cycle.members)] = moment.graph, cycle
+    found: list[Block] = [_cycle(graph, cycle) for graph, cycle in list(cycles.values())[:10]]
+    graph = series.focus.graph
+    roots = [root for root, _ in ranked_roots(graph)[:_MAX_ROWS]]
+    for cycle in (graph.deadlocks + graph.class_init_deadlocks)[:10]:
+        roots += cycle.members if cycle.victims and len(cycle.members) <= _MAX_CYCLE else []
+    if nodes := [node for node in trees.blocking(graph, roots) if node.value > 1]:
+        found.append(Tree("Who blocks whom", nodes, "count"))
+    if ownerless := sorted(graph.ownerless(), key=len, reverse=True):
+        rows: list[list[Cell]] = [
+            [str(graph.wanted[waiters[0]]), len(waiters), waiters[0].name[:_MAX_TEXT], _site_text(waiters[0])]
+            for waiters in ownerless[:_MAX_ROWS]
+        ]
+        columns = [
+            Column("Lock", "code"),
+            Column("Waiters", "count", True),
+            Column("Such as"),
+            Column("At", "code"),
+        ]
+        found.append(Table("Locks whose owner is not shown", columns, rows, len(ownerless)))
+    return found
+
+
+def _cycle(graph: LockGraph, cycle: Deadlock) -> blocks.Chain:
+    members = cycle.members
+    steps = [blocks.Step(t.name, _site_text(t), str(graph.wanted[t])) for t in members[:_MAX_CYCLE]]
+    if len(members) > _MAX_CYCLE:
+        steps.append(blocks.Step(f"{len(members) - _MAX_CYCLE:,} more threads"))
+    return blocks.Chain(
+        f"Deadlock of {len(members):,}: each waits for a lock that the next holds", steps, True
+    )
+
+
+def _pools(series: Series) -> list[Block]:
+    focus = series.focus
+    run = next((run for run in series.runs if focus in run.moments), series.runs[0])
+    first, last = run.whole[0], run.last
+    pools = [(name, threads) for name, threads in focus.pools.items() if len(threads) > 1]
+    columns = [Column("Pool"), Column("Threads", "count", True), Column("Idle", "count"), Column("States")]
+    rows: list[list[Cell]] = []
+    for name, threads in pools[:_MAX_ROWS]:
+        states = ", ".join(f"{number:,} {state}" for state, number in state_counts(threads).items())
+        rows.append([pool_name(threads)[:_MAX_TEXT], len(threads), idle_count(threads), states])
+        if first is not last:
+            rows[-1].append(len(last.pools.get(name, ())) - len(first.pools.get(name, ())))
+    if first is not last:
+        columns.append(Column("Growth over the series", "count"))
+    return [Table("", columns, rows, len(pools))] if rows else []
+
+
+def _cpu(series: Series) -> list[Block]:
+    uses = busiest(series)
+    columns = [
+        Column("Thread"),
+        Column("Of one core", "percent", True),
+        Column("CPU", "ms"),
+        Column("At", "code"),
+    ]
+    rows: list[list[Cell]] = [
+        [use.thread.name[:_MAX_TEXT], round(use.percent, 1), round(use.cpu_ms, 2), _site_text(use.thread)]
+        for use in uses[:50]
+    ]
+    title = (
+        "Between the first and the last snapshot" if cpu_is_from_deltas(series) else "Over each thread's life"
+    )
+    return [Table(title, columns, rows, len(uses))] if rows else []
+
+
+def _methods(census: Census) -> list[Block]:
+    def table(title: str, counts: Counter[str]) -> list[Block]:
+        rows: list[list[Cell]] = [[method[:_MAX_TEXT], number] for method, number in counts.most_common(50)]
+        columns = [Column("Method", "code"), Column("Threads", "count", True)]
+        return [Table(title, columns, rows, len(counts))] if rows else []
+
+    depths = {f"{band} frames": float(number) for band, number in census.depths.items() if number}
+    return [
+        *table("Where the threads that are not idle are", census.sites),
+        *table("Innermost methods", census.innermost),
+        Bars("Stack depths", list(depths), {"Threads": list(depths.values())}),
+    ]
+
+
+def _stacks(series: Series, census: Census) -> Block:
+    """Those of the threads that findings name, and of lock owners, come first."""
+    graph = series.focus.graph
+    groups = sorted(
+        census.alike,
+        key=lambda group: (graph.waiters.keys().isdisjoint(group), series.explained.isdisjoint(group)),
+    )
+    numbers: dict[Frame | str, int] = defaultdict(count().__next__)
+    stacks: list[blocks.Stack] = []
+    room = _STACKS_BYTES
+    for group in groups[:_MAX_STACKS]:
+        first = group[0]
+        same_locks = all(t.held == first.held and t.awaited == first.awaited for t in group)
+        lines = folded(stack_lines(first) if same_locks else list(first.frames), _STACK_LINES)
+        names = [thread.name[:_MAX_TEXT] for thread in group[:1000] if thread.name]
+        new_lines = set(lines).difference(numbers)
+        room -= (
+            6 * len(lines) + sum(len(str(line)) for line in new_lines) + sum(map(len, names)) + 3 * len(names)
+        )
+        if room < 0 and stacks:
+            break
+        label = pool_name(group) if len(set(map(family, names[:50]))) < 2 else f"{names[0]} and others"
+        frames = list(map(numbers.__getitem__, lines))
+        stacks.append(blocks.Stack(label[:_MAX_TEXT], first.state, frames, names, len(group), doing(first)))
+    if not stacks:
+        return Text("", "The dump lists no thread.")
+    return blocks.Stacks("", [str(line)[:1000] for line in numbers], stacks, len(groups))
+
+
+def _site_text(thread: Thread) -> str:
+    return str(site(thread) or "")[:_MAX_TEXT]

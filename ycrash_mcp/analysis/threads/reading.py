@@ -1,0 +1,121 @@
+"""From bytes to snapshots."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+
+from ycrash_mcp.analysis.source import Source
+from ycrash_mcp.analysis.threads import signature
+from ycrash_mcp.analysis.threads.formats.stacks import StackTable
+from ycrash_mcp.analysis.threads.formats.text import TextReader
+from ycrash_mcp.analysis.threads.formats.wrapping import Unwrapper
+from ycrash_mcp.analysis.threads.model import Snapshot
+from ycrash_mcp.errors import NothingFound, UserError
+
+# Small enough for a block and its pieces to stay in the processor's cache.
+_BLOCK_BYTES = 1 << 19
+_MAX_NAME = 2000
+
+
+def parse_dump(text: bytes) -> Snapshot:
+    """One dump in any format, such as the output of `jstack -l`."""
+    snapshots = _Reader().read([text.replace(b"\r\n", b"\n")])
+    if not snapshots:
+        raise NothingFound("The text holds no thread.")
+    return snapshots[0]
+
+
+def read_sources(
+    sources: Sequence[Source], progress: Callable[[float], None]
+) -> tuple[list[Snapshot], list[str]]:
+    """The snapshots, with the files in order of time, and a warning for each file that gave none."""
+    reader = _Reader()
+    total, done = sum(source.size for source in sources) or 1, 0
+
+    def blocks(source: Source) -> Iterator[bytes]:
+        nonlocal done
+        for block in source.blocks(_BLOCK_BYTES):
+            yield block
+            done += len(block)
+            progress(min(done / total, 1))
+
+    files, skipped = [], []
+    for source in sorted(sources, key=_natural_order):
+        try:
+            snapshots = reader.read(blocks(source))
+        except _Unreadable as error:
+            skipped.append((source.name, str(error)))
+            continue
+        for snapshot in snapshots:
+            snapshot.source = source.name
+        if snapshots:
+            files.append(snapshots)
+        else:
+            skipped.append((source.name, "it holds no thread. Capture one with `jstack -l PID`"))
+    if not files:
+        raise NothingFound(
+            " ".join(f"{name} cannot be read as a thread dump: {why}." for name, why in skipped[:3])
+        )
+    if all(snapshots[0].time for snapshots in files):
+        files.sort(key=lambda snapshots: snapshots[0].time or "")
+    return list(chain(*files)), [
+        f"{name} was skipped: {why.partition('. Capture')[0]}." for name, why in skipped
+    ]
+
+
+def _natural_order(source: Source) -> list[str]:
+    """`dump-2` comes before `dump-10`."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", source.name)]
+
+
+class _Unreadable(UserError):
+    pass
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._table = StackTable()
+        self._text = TextReader(self._table)
+
+    def read(self, blocks: Iterable[bytes]) -> list[Snapshot]:
+        snapshots = self._read(iter(blocks))
+        for snapshot in snapshots:
+            _clean_names(snapshot)
+        return snapshots
+
+    def _read(self, blocks: Iterator[bytes]) -> list[Snapshot]:
+        before = b""
+        for block in blocks:
+            from_here = chain([before, block], blocks)
+            if re.search(rb"(?m)^[ \t]*(?:3XMTHREADINFO|1TISIGINFO) ", block[:_BLOCK_BYTES]):
+                from ycrash_mcp.analysis.threads.formats.javacore import read_javacores
+
+                return read_javacores(from_here, self._table)
+            if signature.is_json(block):
+                from ycrash_mcp.analysis.threads.formats.json_dumps import read_json
+
+                try:
+                    return read_json(b"".join(from_here), self._table)
+                except UserError as error:
+                    raise _Unreadable(str(error)) from None
+            if signature.is_text(block):
+                return self._text.read(map(Unwrapper(), filter(None, from_here)))
+            # A dump's first lines, with its time, can end the block before the one that gives it away.
+            before = block[block.find(b"\n", max(0, len(block) - 4096)) + 1 :]
+        return []
+
+
+def _clean_names(snapshot: Snapshot) -> None:
+    """Servers put the request's URL, tokens and all, in the name of the thread that serves it."""
+    for thread in snapshot.threads:
+        name = thread.name
+        if "=" in name or "@" in name or len(name) > _MAX_NAME:
+            thread.name = _cleaned(name)
+    for wait in snapshot.reported:
+        wait.waiter, wait.owner = _cleaned(wait.waiter), wait.owner and _cleaned(wait.owner)
+
+
+def _cleaned(name: str) -> str:
+    from ycrash_mcp.redact import mask_text
+
+    return mask_text(name[:_MAX_NAME])

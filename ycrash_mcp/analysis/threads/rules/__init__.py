@@ -1,0 +1,38 @@
+"""From snapshots to findings. docs/thread-dumps.md lists each rule with its thresholds."""
+
+from ycrash_mcp.analysis.contract import Finding
+from ycrash_mcp.analysis.threads.rules import contention, deadlocks, exhaustion, progress, runtime, virtual
+from ycrash_mcp.analysis.threads.series import Series
+
+# Causes come before their symptoms: a rule passes over the threads that an earlier one has explained.
+_RULES = (
+    deadlocks.deadlock,
+    deadlocks.class_init_deadlock,
+    virtual.pinning,
+    contention.lock_contention,
+    exhaustion.connection_pools,
+    exhaustion.worker_pools,
+    runtime.finalizer_blocked,
+    runtime.exception_storm,
+    progress.cpu_spin,
+    progress.thread_leak,
+    progress.stuck_thread,
+    runtime.deep_stack,
+    runtime.too_many_gc_threads,
+)
+_MAX_PER_RULE = 5
+_ORDER = ("critical", "warning", "info")
+
+
+def diagnose(series: Series) -> list[Finding]:
+    findings = []
+    for rule in _RULES:
+        found = [finding for run in series.runs for finding in rule(run, series.explained)]
+        found.sort(key=lambda finding: _ORDER.index(finding.severity))
+        if len(found) > _MAX_PER_RULE:
+            found[_MAX_PER_RULE - 1].details["moreOfThisKind"] = len(found) - _MAX_PER_RULE
+            found[
+                _MAX_PER_RULE - 1
+            ].evidence += f" {len(found) - _MAX_PER_RULE:,} more like it are not listed."
+        findings += found[:_MAX_PER_RULE]
+    return findings

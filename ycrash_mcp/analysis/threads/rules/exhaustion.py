@@ -1,0 +1,146 @@
+"""Pools with nothing left to give: of connections, and of workers."""
+
+import re
+from collections.abc import Iterator
+
+from ycrash_mcp.analysis.contract import Finding
+from ycrash_mcp.analysis.threads.activity import activity, is_application, is_jdk, kind_of
+from ycrash_mcp.analysis.threads.model import Thread
+from ycrash_mcp.analysis.threads.pools import executors, pool_name
+from ycrash_mcp.analysis.threads.rules import wording
+from ycrash_mcp.analysis.threads.rules.wording import Sightings
+from ycrash_mcp.analysis.threads.series import Run
+from ycrash_mcp.units import counted
+
+MIN_BORROWERS = 3
+MIN_WORKERS = 4
+CRITICAL_THREADS = 20
+_REQUEST_POOL = re.compile(
+    r"(?:https?|ajp|catalina|tomcat)-.*(?:exec-|-)#$|qtp#|XNIO-# task-|default task-"
+    r"|WebContainer : |TP-Processor|DubboServerHandler|ExecuteThread: .*(?:kernel\.Default|'default')"
+)
+
+
+def connection_pools(run: Run, explained: set[Thread]) -> Iterator[Finding]:
+    seen: Sightings[tuple[list[Thread], list[Thread]]] = Sightings()
+    for moment in run.moments:
+        pools: dict[str, list[Thread]] = {}
+        users = []
+        for thread in moment.threads:
+            doing = activity(thread.stack)
+            if "borrowing" in doing.roles:
+                if thread.state != "BLOCKED" and doing.kind in ("wait", "latch", "future"):
+                    pools.setdefault(_pool_class(thread), []).append(thread)
+            elif doing.kind != "idle" and ("database" in doing.roles or "client" in doing.roles):
+                users.append(thread)
+        for name, waiters in pools.items():
+            seen.add(name, moment, (waiters, users), len(waiters))
+    for sighting in seen.largest_first():
+        waiters, users = sighting.worst
+        if len(waiters) < MIN_BORROWERS and len(sighting.moments) < max(2, len(run.moments)):
+            continue
+        explained.update(thread for group, _ in sighting.all for thread in group)
+        common = wording.typical(waiters)
+        if users:
+            holders = f"In a database or HTTP call, and so likely to hold one: {wording.breakdown(users)}."
+            advice = (
+                "Speed up or time out the calls that hold the connections, before making the pool larger."
+            )
+        else:
+            holders = "No thread is in a database or HTTP call, so the connections are held but not in use."
+            advice = (
+                "Look for a connection or a response that is never closed (the pool's leak detection shows "
+                "where), and for code that keeps one during slow work or borrows a second."
+            )
+        yield Finding(
+            "pool-exhausted",
+            "critical" if len(waiters) >= CRITICAL_THREADS else "warning",
+            f"{counted(len(waiters), 'thread waits', 'threads wait')} for a pooled connection",
+            f"{_pool_class(waiters[0])} has none free for {wording.some_names(waiters)}, which asked"
+            f"{wording.at(common[0])}. {holders}{wording.seen_in(sighting.moments, run)}",
+            advice,
+            wording.details(waiters, sighting.moments, common[0]) | {"pool": _pool_class(waiters[0])},
+        )
+
+
+def _pool_class(thread: Thread) -> str:
+    callers = [frame.method.rpartition(".")[0] for frame in thread.frames[:24] if not is_jdk(frame)]
+    return next(
+        (name for name in callers if "Pool" in name.rpartition(".")[2]), callers[0] if callers else "The pool"
+    )
+
+
+def worker_pools(run: Run, explained: set[Thread]) -> Iterator[Finding]:
+    seen: Sightings[tuple[list[Thread], bool]] = Sightings()
+    for moment in run.whole:
+        for name, threads in moment.pools.items():
+            if len(threads) < MIN_WORKERS or threads[0].virtual or "#" not in name:
+                continue
+            for pool in executors(threads):
+                workers = [thread for thread in pool if not _is_connector(thread)]
+                if len(workers) >= MIN_WORKERS and all(map(_is_busy, workers)):
+                    roles = activity(workers[0].stack).roles
+                    serves = "request" in roles or bool(_REQUEST_POOL.match(name))
+                    seen.add(pool_name(workers), moment, (workers, serves), len(workers))
+    for sighting in seen.largest_first():
+        workers, serves = sighting.worst
+        lasting = len(sighting.moments) == len(run.whole) > 1
+        if not _is_exhausted(workers, serves, lasting and _unmoved(run, sighting.all[-1][0]), explained):
+            continue
+        if len(sighting.moments) * 2 < len(run.whole) and sighting.moments[-1] is not run.last:
+            continue
+        explained.update(
+            thread for group, _ in sighting.all for thread in group if kind_of(thread) != "network"
+        )
+        common = wording.typical(workers)
+        yield Finding(
+            "pool-exhausted",
+            "critical" if serves and (lasting or len(workers) >= CRITICAL_THREADS) else "warning",
+            f"All {len(workers):,} {'request ' if serves else ''}workers of {pool_name(workers)} are taken",
+            f"None is idle: {wording.breakdown(workers)}.{wording.seen_in(sighting.moments, run)}",
+            f"Unless the pool can still grow, new {'requests' if serves else 'tasks'} queue up. "
+            + _worker_advice(common[0]),
+            wording.details(workers, sighting.moments, common[0]) | {"pool": pool_name(workers)},
+        )
+
+
+def _is_connector(thread: Thread) -> bool:
+    """Jetty runs its acceptors and selectors in the pool of its workers."""
+    return thread.name.startswith("qtp") and thread.state == "RUNNABLE" and kind_of(thread) == "idle"
+
+
+def _is_busy(thread: Thread) -> bool:
+    doing = activity(thread.stack)
+    if doing.kind == "idle":
+        return False
+    return "request" in doing.roles or bool(doing.site and is_application(doing.site))
+
+
+def _unmoved(run: Run, workers: list[Thread]) -> bool:
+    """No worker has woken up, as far as the CPU times tell."""
+    firsts = [run.history(worker)[0][1] for worker in workers if worker.key in run.last.by_key]
+    return len(firsts) == len(workers) and all(
+        now.cpu_ms is not None and now.cpu_ms == then.cpu_ms
+        for now, then in zip(workers, firsts, strict=True)
+    )
+
+
+def _is_exhausted(
+    workers: list[Thread], serves_requests: bool, unmoved: bool, explained: set[Thread]
+) -> bool:
+    """A pool that computes, or whose tasks are loops that sleep or wait for a signal, is just in use."""
+    if serves_requests:
+        return sum(kind_of(worker) != "running" for worker in workers) * 2 > len(workers)
+    if "task" not in activity(workers[0].stack).roles or explained.issuperset(workers):
+        return False
+    waits = {"future", "latch", "lock", "network", "sleep"} if unmoved else {"future"}
+    return all(kind_of(worker) in waits for worker in workers)
+
+
+def _worker_advice(typical: Thread) -> str:
+    if kind_of(typical) == "future":
+        return (
+            "If the tasks that they wait for are queued in this same pool, those will never run: "
+            "give them a pool of their own, or chain them without blocking."
+        )
+    return "Fix what the workers wait for, and put a timeout on it. More workers would only wait too."

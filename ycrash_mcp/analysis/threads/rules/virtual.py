@@ -1,0 +1,96 @@
+"""Virtual threads that keep their carriers while they wait."""
+
+from collections.abc import Iterator
+
+from ycrash_mcp.analysis.contract import Finding
+from ycrash_mcp.analysis.threads.activity import activity
+from ycrash_mcp.analysis.threads.model import Thread
+from ycrash_mcp.analysis.threads.rules import wording
+from ycrash_mcp.analysis.threads.rules.wording import Sightings
+from ycrash_mcp.analysis.threads.series import Moment, Run, cpu_between
+from ycrash_mcp.units import counted
+
+IDLE_CARRIER_PERCENT = 1
+_BEFORE_24 = (
+    "Before JDK 24, a virtual thread that waits inside `synchronized` keeps its carrier. Use a ReentrantLock "
+    "there, or move to JDK 24 or later."
+)
+_FROM_24 = (
+    "On this JDK, a virtual thread is pinned while a native frame or a static initializer is on its stack. "
+    "Move the wait out of that call, or run it on a platform thread."
+)
+
+
+def pinning(run: Run, explained: set[Thread]) -> Iterator[Finding]:
+    seen: Sightings[tuple[Moment, list[Thread]]] = Sightings()
+    for moment in run.moments:
+        pinned = [
+            t for t in moment.threads if (t.virtual or t.carrying) and "pinned" in activity(t.stack).roles
+        ]
+        if pinned:
+            explained.update(pinned)
+            seen.add("pinned", moment, (moment, pinned), len(pinned))
+    for sighting in seen.values():
+        moment, pinned = sighting.worst
+        common = wording.typical(pinned)
+        yield _finding(
+            moment,
+            pinned,
+            f"{wording.some_names(pinned)} parked without unmounting (VirtualThread.parkOnCarrierThread)"
+            f"{wording.at(common[0])}.{wording.seen_in(sighting.moments, run)}",
+            sighting.moments,
+        )
+    if not seen and (carriers := _motionless_carriers(run)):
+        explained.update(carriers)
+        yield _finding(
+            run.last,
+            carriers,
+            f"{wording.some_names(carriers)} carried the same virtual thread in {wording.span(run.whole)}, "
+            "and used next to no CPU. `jcmd PID Thread.dump_to_file FILE` shows where those virtual threads "
+            "wait.",
+            run.whole,
+        )
+
+
+def _motionless_carriers(run: Run) -> list[Thread]:
+    """JDK 21's jstack shows a carrier, but nothing of what it carries."""
+    found = []
+    for carrier in run.last.threads if len(run.whole) > 1 else ():
+        history = run.history(carrier) if carrier.carrying else []
+        if len(history) == len(run.whole) and all(t.carrying == carrier.carrying for _, t in history):
+            use = cpu_between(history[0], history[-1])
+            if use and use.percent < IDLE_CARRIER_PERCENT:
+                found.append(carrier)
+    return found
+
+
+def _finding(moment: Moment, pinned: list[Thread], evidence: str, moments: list[Moment]) -> Finding:
+    carriers = [thread for thread in moment.threads if thread.carrying or _is_carrying(thread)]
+    pools = {thread.name.rpartition("-")[0] for thread in carriers}
+    free = [
+        t for t in moment.threads if t.name.rpartition("-")[0] in pools and activity(t.stack).kind == "idle"
+    ]
+    starved = bool(carriers) and not free and len(pinned) >= len(carriers)
+    if starved:
+        evidence += f" That is every carrier ({len(carriers):,}), so no other virtual thread can run."
+    return Finding(
+        "virtual-thread-pinning",
+        "critical" if starved else "warning",
+        f"{counted(len(pinned), 'virtual thread is', 'virtual threads are')} pinned to a carrier while "
+        "waiting",
+        evidence,
+        (_FROM_24 if _is_24_or_later(moment) else _BEFORE_24)
+        + " The JFR event jdk.VirtualThreadPinned records each case.",
+        wording.details(pinned, moments, wording.typical(pinned)[0]),
+    )
+
+
+def _is_carrying(thread: Thread) -> bool:
+    return not thread.virtual and any(
+        f.method == "jdk.internal.vm.Continuation.run" for f in thread.frames[:2]
+    )
+
+
+def _is_24_or_later(moment: Moment) -> bool:
+    version = (moment.snapshot.jvm or "").rpartition("(")[2][:2]
+    return version.isdecimal() and int(version) >= 24

@@ -1,0 +1,108 @@
+"""The phrases and details that findings share."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+from ycrash_mcp.analysis.contract import listed
+from ycrash_mcp.analysis.threads.activity import activity, doing
+from ycrash_mcp.analysis.threads.model import Frame, Thread
+from ycrash_mcp.analysis.threads.series import Moment, Run
+from ycrash_mcp.units import duration_text
+
+T = TypeVar("T")
+MAX_NAMES = 10
+
+
+def quoted(thread: Thread) -> str:
+    name = thread.name if len(thread.name) <= 160 else f"{thread.name[:160]}..."
+    return f'"{name}"' if name else f"unnamed thread #{thread.java_id}"
+
+
+def some_names(threads: Sequence[Thread], shown: int = 3) -> str:
+    names = [quoted(thread) for thread in threads[:shown]]
+    if len(threads) > shown:
+        names.append(f"{len(threads) - shown:,} more")
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def names_of(key: str, threads: Sequence[Thread], limit: int = MAX_NAMES) -> dict[str, Any]:
+    return listed(
+        key, [thread.name or f"#{thread.java_id}" for thread in threads[:limit]], limit, len(threads)
+    )
+
+
+def site(thread: Thread) -> Frame | None:
+    return activity(thread.stack).site
+
+
+def typical(threads: Iterable[Thread]) -> list[Thread]:
+    """The largest group of these threads that are at one place in the code."""
+    groups: dict[Frame | None, list[Thread]] = {}
+    for thread in threads:
+        groups.setdefault(site(thread), []).append(thread)
+    return max(groups.values(), key=len)
+
+
+def at(thread: Thread) -> str:
+    frame = site(thread)
+    return f" at {frame}" if frame else ""
+
+
+def described(thread: Thread) -> str:
+    """`sleeping at com.acme.Cache.load(Cache.java:41)`."""
+    return doing(thread) + at(thread)
+
+
+def breakdown(threads: Sequence[Thread]) -> str:
+    """`8 sleeping at A; 2 running at B`."""
+    places = Counter(map(described, threads)).most_common(3)
+    return "; ".join(f"{count:,} {text}" for text, count in places)
+
+
+def details(
+    threads: Sequence[Thread], moments: Sequence[Moment], culprit: Thread | None = None
+) -> dict[str, Any]:
+    frame = site(culprit or threads[0])
+    return {
+        **names_of("threads", threads),
+        **({"frame": str(frame)} if frame else {}),
+        **listed("snapshots", sorted(moment.number for moment in moments), 20),
+    }
+
+
+def seen_in(moments: Sequence[Moment], run: Run) -> str:
+    if len(run.moments) == 1:
+        return ""
+    if len(moments) == len(run.moments):
+        return f" Seen in {span(moments)}."
+    return f" Seen in {len(moments):,} of {len(run.moments):,} snapshots."
+
+
+def span(moments: Sequence[Moment]) -> str:
+    """`3 snapshots over 20 s`."""
+    seconds = moments[-1].seconds_since(moments[0])
+    return f"{len(moments):,} snapshots" + (f" over {duration_text(seconds * 1000)}" if seconds else "")
+
+
+class Sighting(Generic[T]):
+    """One problem through a run: the snapshots that show it, and the worst of them."""
+
+    def __init__(self, worst: T, size: int) -> None:
+        self.worst = worst
+        self.size = size
+        self.moments: list[Moment] = []
+        self.all: list[T] = []
+
+
+class Sightings(dict[Hashable, Sighting[T]]):
+    def add(self, key: Hashable, moment: Moment, what: T, size: int) -> None:
+        sighting = self.setdefault(key, Sighting(what, size))
+        if size >= sighting.size:
+            sighting.worst, sighting.size = what, size
+        if moment not in sighting.moments[-1:]:
+            sighting.moments.append(moment)
+        sighting.all.append(what)
+
+    def largest_first(self) -> list[Sighting[T]]:
+        return sorted(self.values(), key=lambda sighting: -sighting.size)

@@ -1,0 +1,105 @@
+"""The snapshots of a stored report, for queries and comparisons.
+
+`threads.json` is one JSON object. Its records are arrays, in the order given here:
+
+    frames      [[method, location, module], ...]
+    stacks      [[index into frames, innermost first], ...]
+    snapshots   [{format, time, jvm, pid, hasStates, listsSynchronizers, cutOff, source,
+                  threads: [thread, ...], reported: [reported, ...]}, ...]
+
+    a thread    [name, javaId, nativeId, address, daemon, priority, cpuMs, elapsedSeconds, virtual, status,
+                 state, index into stacks, [held lock, ...], awaited lock, id of the carried virtual thread]
+    a lock      {use, class_name, address, depth, owner_id, owner_name}
+    reported    [waiter's name, lock, owner's name, index into stacks], an entry of the JVM's deadlock report
+
+What a dump does not give is null.
+"""
+
+from collections import defaultdict
+from itertools import count
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ycrash_mcp.analysis.threads.model import Frame, Lock, ReportedWait, Snapshot, Stack, Thread
+
+_FILE = "threads.json"
+_ThreadRow = tuple[
+    str, int | None, int | None, str | None, bool | None, int | None, float | None, float | None, bool, str,
+    str, int, tuple[Lock, ...], Lock | None, int | None,
+]  # fmt: skip
+
+
+class _Snapshot(Struct, rename="camel"):
+    format: str
+    time: str | None
+    jvm: str | None
+    pid: int | None
+    has_states: bool
+    lists_synchronizers: bool
+    cut_off: bool
+    source: str
+    threads: list[_ThreadRow]
+    reported: list[tuple[str, Lock | None, str | None, int]]
+
+
+class _File(Struct):
+    frames: list[tuple[str, str, str | None]]
+    stacks: list[list[int]]
+    snapshots: list[_Snapshot]
+
+
+def save(snapshots: list[Snapshot], folder: Path) -> None:
+    stack_numbers: dict[Stack, int] = defaultdict(count().__next__)
+    frame_numbers: dict[Frame, int] = defaultdict(count().__next__)
+    stored = [_stored(snapshot, stack_numbers) for snapshot in snapshots]
+    stacks = [list(map(frame_numbers.__getitem__, stack.frames)) for stack in stack_numbers]
+    frames = [(frame.method, frame.location, frame.module) for frame in frame_numbers]
+    (folder / _FILE).write_bytes(msgspec.json.encode(_File(frames, stacks, stored)))
+
+
+def load(folder: Path) -> list[Snapshot]:
+    file = msgspec.json.decode((folder / _FILE).read_bytes(), type=_File)
+    frames = [Frame(*row) for row in file.frames]
+    stacks = [Stack(tuple(map(frames.__getitem__, numbers))) for numbers in file.stacks]
+    return [
+        Snapshot(
+            stored.format,
+            [Thread(*row[:11], stacks[row[11]], *row[12:]) for row in stored.threads],
+            [
+                ReportedWait(waiter, lock, owner, stacks[number])
+                for waiter, lock, owner, number in stored.reported
+            ],
+            stored.time,
+            stored.jvm,
+            stored.pid,
+            has_states=stored.has_states,
+            lists_synchronizers=stored.lists_synchronizers,
+            cut_off=stored.cut_off,
+            source=stored.source,
+        )
+        for stored in file.snapshots
+    ]
+
+
+def _stored(snapshot: Snapshot, stacks: dict[Stack, int]) -> _Snapshot:
+    threads: list[_ThreadRow] = [
+        (
+            t.name, t.java_id, t.native_id, t.address, t.daemon, t.priority, t.cpu_ms, t.elapsed_seconds,
+            t.virtual, t.status, t.state, stacks[t.stack], t.held, t.awaited, t.carrying,
+        )
+        for t in snapshot.threads
+    ]  # fmt: skip
+    return _Snapshot(
+        snapshot.format,
+        snapshot.time,
+        snapshot.jvm,
+        snapshot.pid,
+        snapshot.has_states,
+        snapshot.lists_synchronizers,
+        snapshot.cut_off,
+        snapshot.source,
+        threads,
+        [(wait.waiter, wait.lock, wait.owner, stacks[wait.stack]) for wait in snapshot.reported],
+    )

@@ -1,0 +1,75 @@
+"""The page's two trees, each within a budget of nodes: the flame graph, and who blocks whom."""
+
+import heapq
+from itertools import count
+
+from ycrash_mcp.analysis.threads.locks import LockGraph
+from ycrash_mcp.analysis.threads.model import Frame, Thread
+from ycrash_mcp.analysis.threads.rules.wording import described, site
+from ycrash_mcp.reports.blocks import Node
+from ycrash_mcp.units import counted
+
+_FLAME_NODES = 3000
+_FLAME_DEPTH = 180
+_BLOCKING_NODES = 2000
+_BLOCKING_DEPTH = 30
+
+_Weighted = list[tuple[tuple[Frame, ...], int]]
+
+
+def flame(alike: list[list[Thread]]) -> list[Node]:
+    """The widest frames are opened first, so what the budget leaves out is too thin to see."""
+    root = Node("", 0)
+    order = count()
+    stacks: _Weighted = [(group[0].frames, len(group)) for group in alike]
+    queue = [(0.0, next(order), 0, root, stacks)]
+    made = 0
+    while queue and made < _FLAME_NODES:
+        _, _, depth, node, stacks = heapq.heappop(queue)
+        callees: dict[str, _Weighted] = {}
+        for stack in stacks:
+            if len(stack[0]) > depth:
+                callees.setdefault(stack[0][-1 - depth].method, []).append(stack)
+        children = [
+            (Node(name, sum(weight for _, weight in through)), through) for name, through in callees.items()
+        ]
+        for child, through in heapq.nlargest(_FLAME_NODES // 10, children, key=lambda pair: pair[0].value):
+            node.children.append(child)
+            made += 1
+            if depth < _FLAME_DEPTH:
+                heapq.heappush(queue, (-child.value, next(order), depth + 1, child, through))
+    return root.children
+
+
+def blocking(graph: LockGraph, roots: list[Thread]) -> list[Node]:
+    """A node's value counts its thread and all behind it. Waiters at one place share a node."""
+    given = set(roots)
+    sizes = dict.fromkeys([*roots, *graph.behind(*roots)], 1)
+    for thread in reversed(sizes):
+        if thread not in given:
+            sizes[graph.blocker[thread]] += sizes[thread]
+    nodes = [Node(root.name, sizes[root], described(root), "critical") for root in roots]
+    queue = [(0, node, root) for node, root in zip(nodes, roots, strict=True)]
+    made = len(queue)
+    for depth, node, thread in queue:
+        groups: dict[object, list[Thread]] = {}
+        for waiter in graph.waiters.get(thread, ()):
+            if waiter not in given:
+                key = waiter if waiter in graph.waiters else (site(waiter), graph.wanted[waiter].address)
+                groups.setdefault(key, []).append(waiter)
+        for group in list(groups.values())[: max(0, _BLOCKING_NODES - made)]:
+            made += 1
+            child = _waiters_node(graph, group, sum(sizes[waiter] for waiter in group))
+            node.children.append(child)
+            if depth < _BLOCKING_DEPTH and group[0] in graph.waiters:
+                queue.append((depth + 1, child, group[0]))
+    return nodes
+
+
+def _waiters_node(graph: LockGraph, group: list[Thread], size: int) -> Node:
+    first = group[0]
+    label = f"{counted(len(group), 'thread')}, such as {first.name}" if group[1:] else first.name
+    place = f" at {site(first)}" if first.frames else ""
+    return Node(
+        label, size, f"for {graph.wanted[first]}{place}", "warning" if first in graph.waiters else "neutral"
+    )

@@ -1,0 +1,161 @@
+"""`queryReport` on a stored thread report."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ycrash_mcp.analysis.contract import Query, Rows, Stored, listed
+from ycrash_mcp.analysis.threads.listing import folded, stack_lines
+from ycrash_mcp.analysis.threads.locks import LockGraph
+from ycrash_mcp.analysis.threads.model import STATES, Stack, Thread
+from ycrash_mcp.analysis.threads.rules.wording import names_of, site, some_names, typical
+from ycrash_mcp.analysis.threads.sections import brief, present
+from ycrash_mcp.analysis.threads.series import Moment, Series, cpu_between
+from ycrash_mcp.analysis.threads.storage import load
+from ycrash_mcp.errors import UserError
+
+# A row has to fit the result's size cap by itself.
+_STACK_CHARACTERS = 20_000
+_SORTS: dict[str, Callable[[Thread], Any]] = {
+    "name": lambda thread: thread.name,
+    "cpu": lambda thread: -(thread.cpu_ms or 0),
+    "depth": lambda thread: -len(thread.frames),
+}
+
+
+def query(stored: Stored, query: Query) -> Rows:
+    snapshots = load(stored.report_dir)
+    if query.snapshot is not None and not 1 <= query.snapshot <= len(snapshots):
+        raise UserError(f"snapshot must be from 1 to {len(snapshots)}.")
+    if query.view == "thread":
+        return _thread(Series(snapshots), query)
+    number = query.snapshot or stored.result["detailedSnapshot"]
+    moment = Moment(number, snapshots[number - 1])
+    rows = _locks(moment, query) if query.view == "locks" else _threads(moment, query)
+    rows.about = present(snapshot=number, snapshotCount=len(snapshots), timestamp=moment.snapshot.time)
+    return rows
+
+
+def _threads(moment: Moment, query: Query) -> Rows:
+    threads = _matching(moment.threads, query)
+    if query.sort:
+        if query.sort not in _SORTS:
+            raise UserError(f"The threads view sorts by {', '.join(_SORTS)}.")
+        threads.sort(key=_SORTS[query.sort])
+    page = threads[query.offset : query.offset + query.limit]
+    return Rows([_row(thread, moment.graph) | _stack(thread) for thread in page], len(threads))
+
+
+def _matching(threads: list[Thread], query: Query) -> list[Thread]:
+    found = list(threads)
+    if query.state:
+        state = query.state.strip().upper().replace(" ", "_")
+        if state not in STATES:
+            raise UserError(f"state must be one of {', '.join(STATES)}.")
+        found = [thread for thread in found if thread.state == state]
+    if query.filter:
+        part = query.filter.casefold()
+        found = [thread for thread in found if part in thread.name.casefold() or part == f"#{thread.java_id}"]
+    if query.frame:
+        stacks = _stacks_with(query.frame.casefold(), {thread.stack for thread in found})
+        found = [thread for thread in found if thread.stack in stacks]
+    return found
+
+
+def _stacks_with(part: str, stacks: set[Stack]) -> set[Stack]:
+    frames = set().union(*(stack.frames for stack in stacks))
+    wanted = {frame for frame in frames if part in str(frame).casefold()}
+    return {stack for stack in stacks if not wanted.isdisjoint(stack.frames)}
+
+
+def _row(thread: Thread, graph: LockGraph) -> dict[str, Any]:
+    owner = graph.blocker.get(thread)
+    return brief(thread) | present(
+        id=thread.java_id,
+        nativeId=thread.native_id,
+        daemon=thread.daemon,
+        virtual=thread.virtual or None,
+        carrying=thread.carrying,
+        priority=thread.priority,
+        cpuMs=thread.cpu_ms,
+        elapsedSeconds=thread.elapsed_seconds,
+        blockedBy=owner and owner.name,
+        blocks=len(graph.waiters.get(thread, ())) or None,
+    )
+
+
+def _stack(thread: Thread) -> dict[str, Any]:
+    lines = stack_lines(thread)
+    characters = sum(len(str(line)) + 4 for line in lines)
+    limit = len(lines) * _STACK_CHARACTERS // characters if characters > _STACK_CHARACTERS else len(lines)
+    return {"depth": len(thread.frames), "stack": [str(line) for line in folded(lines, max(limit, 4))]}
+
+
+def _locks(moment: Moment, query: Query) -> Rows:
+    """The locks that threads wait for, the most wanted first, and then those that are only held."""
+    graph = moment.graph
+    groups: dict[object, list[Thread]] = {}
+    for thread, lock in graph.wanted.items():
+        groups.setdefault(lock.key or (lock.class_name, graph.blocker.get(thread)), []).append(thread)
+    locks = [
+        (graph.wanted[waiters[0]], graph.blocker.get(waiters[0]), waiters)
+        for waiters in sorted(groups.values(), key=len, reverse=True)
+    ]
+    locks += [(lock, owner, []) for owner in moment.threads for lock in owner.held if lock.key not in groups]
+    if part := (query.filter or "").casefold():
+        locks = [
+            (lock, owner, waiters)
+            for lock, owner, waiters in locks
+            if part in str(lock).casefold() or any(part in t.name.casefold() for t in [owner, *waiters] if t)
+        ]
+    in_cycles = {member for cycle in graph.deadlocks + graph.class_init_deadlocks for member in cycle.members}
+    rows = []
+    for lock, owner, waiters in locks[query.offset : query.offset + query.limit]:
+        frame = site(typical(waiters)[0]) if waiters else None
+        row = present(
+            lock=str(lock),
+            owner=owner and brief(owner),
+            waitingCount=len(waiters),
+            waitingAt=frame and str(frame),
+            inDeadlock=not in_cycles.isdisjoint(waiters) or None,
+        )
+        rows.append(row | (names_of("waiters", waiters, 20) if waiters else {}))
+    return Rows(rows, len(locks))
+
+
+def _thread(series: Series, query: Query) -> Rows:
+    """One row for each snapshot of the thread's JVM that has it."""
+    moment, chosen, namesakes = _choose(series, query)
+    run = next((run for run in series.runs if moment in run.moments), None)
+    history = [(m, m.by_key[chosen.key]) for m in (run.moments if run else []) if chosen.key in m.by_key]
+    history = history or [(moment, chosen)]
+    rows = []
+    for index in range(query.offset, min(len(history), query.offset + query.limit)):
+        moment, thread = history[index]
+        use = cpu_between(history[index - 1], history[index]) if index else None
+        same = index > query.offset and stack_lines(thread) == stack_lines(history[index - 1][1])
+        row = present(snapshot=moment.number, timestamp=moment.snapshot.time) | _row(thread, moment.graph)
+        if use:
+            row |= {"cpuSincePreviousMs": round(use.cpu_ms, 2), "cpuPercent": round(use.percent, 1)}
+        rows.append(row | ({"sameStackAsPrevious": True} if same else _stack(thread)))
+    others = [present(id=thread.java_id, nativeId=thread.native_id) for thread in namesakes]
+    return Rows(
+        rows, len(history), {"thread": chosen.name} | (listed("namesakes", others, 20) if others else {})
+    )
+
+
+def _choose(series: Series, query: Query) -> tuple[Moment, Thread, list[Thread]]:
+    if not query.filter:
+        raise UserError("The thread view needs filter: a thread's name, or its id as #12.")
+    moments = (
+        [series.moments[query.snapshot - 1]] if query.snapshot else [series.focus, *series.moments[::-1]]
+    )
+    for moment in moments:
+        if exact := [t for t in moment.threads if query.filter in (t.name, f"#{t.java_id}")]:
+            return moment, exact[0], exact[1:]
+    for moment in moments:
+        found = _matching(moment.threads, Query("threads", query.filter))
+        if found[1:]:
+            raise UserError(f"Several threads match: {some_names(found, 5)}. Give one's whole name.")
+        if found:
+            return moment, found[0], []
+    raise UserError(f"No thread's name has {query.filter[:200]!r} in it. The threads view lists them.")
