@@ -7,6 +7,7 @@ event loop on every read and every write. That is more than a whole quick call t
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
 from typing import cast
 
@@ -15,17 +16,23 @@ import anyio
 _READ_AHEAD_BYTES = 256 << 10
 _WRITE_BEHIND_BYTES = 1 << 20
 _POLL_SECONDS = 0.1
+_LINGER_SECONDS = 5.0
 
 
 class Stream(asyncio.Protocol):
-    def __init__(self, patience: float | None = None) -> None:
+    def __init__(
+        self, patience: float | None = None, on_open: Callable[["Stream"], None] | None = None
+    ) -> None:
         self.patience = patience
         """Seconds that the peer may leave our output unread before it is dropped."""
+        self.deadline: float | None = None
+        """While it is the peer's turn to speak: when a listener stops waiting for it."""
         self.ended = False
         """The peer will send no more."""
         self.on_end: Callable[[], None] | None = None
         self.reader: asyncio.ReadTransport
         self.writer: asyncio.WriteTransport
+        self._on_open = on_open
         self._chunks: deque[bytes] = deque()
         self._unread = 0
         self._arrival: asyncio.Future[None] | None = None
@@ -65,6 +72,14 @@ class Stream(asyncio.Protocol):
             with anyio.move_on_after(_POLL_SECONDS):
                 await room.wait()
 
+    def end(self) -> None:
+        """Takes no more input. What has come can still be received."""
+        if not self.ended:
+            self.ended = True
+            self._wake()
+            if self.on_end:
+                self.on_end()
+
     async def aclose(self) -> None:
         """Sends what is left, for as long as the peer reads it."""
         try:
@@ -73,6 +88,13 @@ class Stream(asyncio.Protocol):
                 await self.drain()
         finally:
             self.abort()
+
+    async def linger(self) -> None:
+        """Before closing on a peer that still sends: unread input resets a socket, and our answer with it."""
+        with suppress(OSError), anyio.move_on_after(_LINGER_SECONDS):
+            self.writer.write_eof()
+            while await self.receive():
+                pass
 
     def abort(self) -> None:
         if not self.writer.is_closing():
@@ -83,8 +105,12 @@ class Stream(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.reader = self.writer = cast(asyncio.Transport, transport)
         self.writer.set_write_buffer_limits(_WRITE_BEHIND_BYTES)
+        if self._on_open:
+            self._on_open(self)
 
     def data_received(self, data: bytes) -> None:
+        if self.ended:
+            return
         self._chunks.append(data)
         self._unread += len(data)
         if self._unread >= _READ_AHEAD_BYTES:
@@ -92,15 +118,11 @@ class Stream(asyncio.Protocol):
         self._wake()
 
     def eof_received(self) -> bool:
-        if not self.ended:
-            self.ended = True
-            self._wake()
-            if self.on_end:
-                self.on_end()
+        self.end()
         return True  # Keeps our half of a socket open for the answers.
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.eof_received()
+        self.end()
         self.resume_writing()
 
     def pause_writing(self) -> None:
@@ -127,7 +149,7 @@ class _ReadEnd(asyncio.Protocol):
         self._stream.reader = cast(asyncio.ReadTransport, transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._stream.eof_received()
+        self._stream.end()
 
 
 async def over_pipes(read_descriptor: int, write_descriptor: int) -> Stream:

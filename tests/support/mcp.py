@@ -91,7 +91,7 @@ def _notification(method, params):
     return {"jsonrpc": "2.0", "method": method, "params": params or {}}
 
 
-def _encoded(message):
+def encoded(message):
     return message if isinstance(message, bytes) else json.dumps(message).encode()
 
 
@@ -102,7 +102,7 @@ class MemoryClient(_Conversation):
         self._reading = anyio.Lock()
 
     async def send(self, message):
-        await self._channel.send(_encoded(message))
+        await self._channel.send(encoded(message))
 
     async def receive(self):
         with anyio.fail_after(TIMEOUT):
@@ -185,7 +185,7 @@ class LineClient(Client):
         self.writer = writer
 
     def send(self, message):
-        self.writer.write(_encoded(message) + b"\n")
+        self.writer.write(encoded(message) + b"\n")
         self.writer.flush()
 
     def receive(self):

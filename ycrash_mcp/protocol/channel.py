@@ -24,8 +24,10 @@ class Channel(Protocol):
         """Several tasks may call this at once. If the client has gone, it does nothing."""
 
 
-async def serve(server: Server, channel: Channel, transport: str, *, grace: float = GRACE_SECONDS) -> None:
-    """Returns once the channel has ended and its calls have finished, or been cancelled after `grace`."""
+async def serve(
+    server: Server, channel: Channel, transport: str, *, grace: Callable[[], float] = lambda: GRACE_SECONDS
+) -> None:
+    """Returns once the channel has ended and its calls have finished, or been cancelled after `grace()`."""
     connection = Connection(server, transport)
 
     async def answer(data: bytes) -> None:
@@ -48,7 +50,7 @@ async def serve(server: Server, channel: Channel, transport: str, *, grace: floa
                 data = await channel.receive()
                 if data is None:
                     connection.end()
-                    group.cancel_scope.deadline = anyio.current_time() + grace
+                    group.cancel_scope.deadline = anyio.current_time() + grace()
                     return
                 await on_first_wait(answer(data), hand_over)
             except Unreadable as error:

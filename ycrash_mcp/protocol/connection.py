@@ -14,6 +14,8 @@ from ycrash_mcp.protocol.messages import Json, RequestId, encode, failure
 from ycrash_mcp.protocol.server import Change, Server
 from ycrash_mcp.protocol.session import MAX_IN_FLIGHT, Answer, Check, Event, Reply, Request, Session
 
+_ANSWER_SECONDS = 600
+
 
 class Response(msgspec.Struct):
     data: bytes
@@ -90,9 +92,10 @@ class Connection:
         """Sends a legacy client a request, and waits for its response."""
         request = self.session.ask(question.method, question.params)
         try:
-            if await self._until(lambda: self.session.initialized):
-                await send(encode(request))
-                await self._until(lambda: request["id"] in self._answers)
+            with anyio.move_on_after(_ANSWER_SECONDS):
+                if await self._until(lambda: self.session.initialized):
+                    await send(encode(request))
+                    await self._until(lambda: request["id"] in self._answers)
         finally:
             self.session.withdraw(request["id"])
             answer = self._answers.pop(request["id"], None)

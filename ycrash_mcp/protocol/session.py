@@ -11,6 +11,7 @@ The era is decided for each request. One that names its revision in `_meta` is m
 here. Any other is served under what `initialize` agreed or, without a handshake, under cautious defaults.
 """
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -77,7 +78,6 @@ class Session:
         self._log_level = "info"
         self._subscriptions: set[str] = set()
         self._questions: set[RequestId] = set()
-        self._asked = 0
 
     def receive(self, message: Any, *, batched: bool = False) -> Event | None:
         if type(message) is not dict:
@@ -143,8 +143,8 @@ class Session:
 
     def ask(self, method: str, params: Json) -> Json:
         """A request to a legacy client. Send it only once `initialized`, and `withdraw` it afterwards."""
-        self._asked += 1
-        question_id = f"ask-{self._asked}"
+        # Never a counter: through a bridge, the late answer to an earlier server's question could match it.
+        question_id = os.urandom(8).hex()
         self._questions.add(question_id)
         return messages.request(question_id, method, self.revision.shape_question(params, question_id))
 

@@ -1,0 +1,137 @@
+"""An HTTP server: the MCP endpoint, and any pages beside it."""
+
+import socket
+from collections.abc import Awaitable, Callable, Mapping
+
+import h11
+import msgspec
+
+from transports.http.endpoint import METHODS, Endpoint
+from transports.http.guards import Guards
+from transports.http.responder import JSON
+from transports.http.settings import Settings
+from transports.http.wire import Budget, Refusal, Wire
+from transports.listener import Listener, bind, is_loopback
+from transports.stream import Stream
+from ycrash_mcp.protocol import RpcError, Server, errors
+from ycrash_mcp.protocol.messages import encode, failure
+
+_CODES = {401: errors.UNAUTHORIZED, 403: errors.UNAUTHORIZED, 503: errors.BUSY}
+
+
+class Page(msgspec.Struct):
+    body: bytes
+    headers: Mapping[str, str]
+    status: int = 200
+
+
+class Route(msgspec.Struct):
+    """A page to GET. A path that ends in a slash takes one more segment, which `handler` is given."""
+
+    path: str
+    handler: Callable[[str], Awaitable[Page | None]]
+    keyless: bool = False
+
+
+async def serve(server: Server, port: int, host: str = "127.0.0.1", settings: Settings | None = None) -> None:
+    """Until SIGTERM or SIGINT."""
+    with bind(host, port) as listening:
+        await HttpServer(server, settings or Settings()).serve(listening)
+
+
+class HttpServer(Listener):
+    def __init__(self, server: Server, settings: Settings) -> None:
+        super().__init__()
+        self._settings = settings
+        self._endpoint = Endpoint(server, settings)
+        self._guards = Guards(settings)
+        self._budget = Budget(max(settings.max_buffered_bytes, settings.max_message_bytes))
+        self._routes: dict[str, Route] = {}
+        self._wires: set[Wire] = set()
+
+    def add_route(self, route: Route) -> None:
+        self._routes[route.path] = route
+
+    @property
+    def session_count(self) -> int:
+        return len(self._endpoint.sessions.by_id)
+
+    async def serve(self, listening: socket.socket, ready: Callable[[], None] = lambda: None) -> None:
+        if not (self._settings.api_key or is_loopback(listening.getsockname()[0])):
+            raise ValueError("Without an API key, the server listens on loopback only.")
+        await super().serve(listening, ready)
+
+    def sweep(self, now: float) -> None:
+        super().sweep(now)
+        self._endpoint.sessions.expire(now)
+
+    def stop(self) -> None:
+        super().stop()
+        self._endpoint.end_streams()
+        for wire in self._wires:
+            wire.last = True
+            if wire.idle:
+                wire.stream.end()
+
+    async def converse(self, stream: Stream) -> None:
+        wire = Wire(stream, self._budget, self._settings.request_seconds)
+        self._wires.add(wire)
+        try:
+            while await self._exchange(wire):
+                if stream.congested:
+                    await stream.drain()
+        finally:
+            self._wires.remove(wire)
+        if wire.cut_short:
+            await stream.linger()
+
+    async def _exchange(self, wire: Wire) -> bool:
+        """One request and its response. True if the connection is good for another."""
+        try:
+            if not await wire.next_request():
+                return False
+            await self._route(wire)
+        except Refusal as refusal:
+            _refuse(wire, refusal)
+        except h11.RemoteProtocolError as error:
+            # h11's own words would quote the request, key and all.
+            wire.last = True
+            _refuse(wire, Refusal(error.error_status_hint, "This is not a well-formed HTTP/1.1 request."))
+        finally:
+            wire.release()
+        return wire.reusable
+
+    async def _route(self, wire: Wire) -> None:
+        wire.extra_headers = self._guards.check_origin(wire.headers)
+        if wire.path.rstrip("/") != self._settings.path.rstrip("/"):
+            await self._page(wire)
+        elif wire.method == "OPTIONS":
+            # A browser asks this before each new kind of request, and without the key.
+            asked = wire.headers.get("access-control-request-headers", "")
+            allowed = (
+                "Access-Control-Allow-Headers",
+                asked if asked.isascii() and asked.isprintable() else "",
+            )
+            wire.respond(204, b"", (("Allow", METHODS), ("Access-Control-Allow-Methods", METHODS), allowed))
+        else:
+            self._guards.admit(wire.headers)
+            await self._endpoint.handle(wire)
+
+    async def _page(self, wire: Wire) -> None:
+        folder = wire.path.rpartition("/")[0]
+        route = self._routes.get(wire.path) or self._routes.get(folder + "/")
+        if route is None:
+            raise Refusal(404, f"Nothing is here. The MCP endpoint is {self._settings.path}.")
+        if not route.keyless:
+            self._guards.admit(wire.headers)
+        if wire.method not in ("GET", "HEAD"):
+            raise Refusal(405, "This page is read with GET.", ("Allow", "GET, HEAD"))
+        page = await route.handler(wire.path.removeprefix(route.path))
+        if page is None:
+            raise Refusal(404, "No such page. It may have been removed.")
+        wire.respond(page.status, page.body, tuple(page.headers.items()))
+
+
+def _refuse(wire: Wire, refusal: Refusal) -> None:
+    error = RpcError(_CODES.get(refusal.status, errors.INVALID_REQUEST), str(refusal))
+    wire.respond(refusal.status, encode(failure(None, error)), JSON + refusal.headers)

@@ -1,0 +1,143 @@
+"""Accepting connections, for HTTP and TCP alike: their number, their deadlines, and a gentle stop."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from time import monotonic
+
+import anyio
+from anyio.abc import TaskGroup
+
+from transports.stream import Stream
+
+MAX_CONNECTIONS = 800
+"""Below the 1,024 descriptors that a process commonly gets."""
+DRAIN_SECONDS = 60.0
+_PATIENCE_SECONDS = 30.0
+_SWEEP_SECONDS = 0.5
+_log = logging.getLogger(__name__)
+
+
+def bind(host: str, port: int) -> socket.socket:
+    """A listening socket. Port 0 takes a free one. Raises `OSError`."""
+    family, _, _, _, address = min(socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM))
+    return socket.create_server(address, family=family)
+
+
+def authority(listening: socket.socket) -> str:
+    host, port = listening.getsockname()[:2]
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def plain_address(address: str | bytes) -> IPv4Address | IPv6Address:
+    """An IPv4 address is itself, also when written as IPv6. Raises `ValueError`."""
+    parsed = ip_address(address)
+    return (parsed.ipv4_mapped or parsed) if isinstance(parsed, IPv6Address) else parsed
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or plain_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+@asynccontextmanager
+async def on_signals(stop: Callable[[], None]) -> AsyncIterator[TaskGroup]:
+    """A task group in which the first SIGTERM or SIGINT calls `stop`, and a second cancels everything."""
+
+    async def watch(signals: AsyncIterator[int]) -> None:
+        await anext(signals)
+        stop()
+        await anext(signals)
+        group.cancel_scope.cancel()
+
+    can_watch = os.name == "posix" and threading.current_thread() is threading.main_thread()
+    with anyio.open_signal_receiver(*((signal.SIGTERM, signal.SIGINT) if can_watch else ())) as signals:
+        async with anyio.create_task_group() as group:
+            group.start_soon(watch, signals)
+            yield group
+            group.cancel_scope.cancel()
+
+
+class Listener:
+    """A subclass has `converse`, which serves one connection."""
+
+    def __init__(self) -> None:
+        self.streams: set[Stream] = set()
+        self.stopping = False
+        self._wakeup = anyio.Event()
+
+    async def converse(self, stream: Stream) -> None:
+        raise NotImplementedError
+
+    def sweep(self, now: float) -> None:
+        """One clock for all deadlines, since a timer for each request would cost more than the request."""
+        for stream in self.streams:
+            if stream.deadline is not None and stream.deadline < now:
+                stream.abort()
+
+    def stop(self) -> None:
+        """Takes no more connections. `serve` returns when the calls in flight have been answered."""
+        self.stopping = True
+        self._wakeup.set()
+
+    async def serve(self, listening: socket.socket, ready: Callable[[], None] = lambda: None) -> None:
+        """Until `stop`, SIGTERM or SIGINT. `ready` is called once a signal can do no harm."""
+        async with on_signals(self.stop) as group:
+
+            def accept(stream: Stream) -> None:
+                if self._has_room():
+                    self.streams.add(stream)
+                    group.start_soon(self._run, stream)
+                else:
+                    stream.abort()
+
+            acceptor = await asyncio.get_running_loop().create_server(
+                lambda: Stream(_PATIENCE_SECONDS, accept), sock=listening, backlog=1024
+            )
+            try:
+                ready()
+                await self._sweep_while(lambda: not self.stopping)
+                acceptor.close()
+                with anyio.move_on_after(DRAIN_SECONDS):
+                    await self._sweep_while(lambda: bool(self.streams))
+            finally:
+                self.stopping = True
+                acceptor.close()
+
+    def _has_room(self) -> bool:
+        """When full, a connection that keeps us waiting gives way, so that idle ones lock nobody out."""
+        if len(self.streams) >= MAX_CONNECTIONS:
+            waiting = [stream for stream in self.streams if stream.deadline is not None]
+            if not waiting:
+                return False
+            stalest = min(waiting, key=lambda stream: stream.deadline or 0)
+            self.streams.remove(stalest)
+            stalest.abort()
+        return not self.stopping
+
+    async def _run(self, stream: Stream) -> None:
+        try:
+            await self.converse(stream)
+            await stream.aclose()
+        except Exception:
+            _log.exception("A connection failed")
+        finally:
+            stream.abort()
+            self.streams.discard(stream)
+            if self.stopping:
+                self._wakeup.set()
+
+    async def _sweep_while(self, condition: Callable[[], bool]) -> None:
+        while condition():
+            self._wakeup = anyio.Event()
+            with anyio.move_on_after(_SWEEP_SECONDS):
+                await self._wakeup.wait()
+            self.sweep(monotonic())

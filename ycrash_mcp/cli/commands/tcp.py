@@ -1,0 +1,41 @@
+"""`ycrash-mcp tcp`: MCP over TCP, for the bridge and the Descartes adapters."""
+
+import argparse
+import logging
+
+from transports.listener import authority, is_loopback
+from transports.tcp import TcpServer, owners
+from ycrash_mcp.cli import listening
+from ycrash_mcp.cli.application import Application
+from ycrash_mcp.cli.environment import Environment, SettingError
+
+add_arguments = listening.add_arguments
+
+_log = logging.getLogger(__name__)
+
+
+def run(arguments: argparse.Namespace, environment: Environment) -> int:
+    application = Application(arguments, environment)
+    key = environment.text("YCRASH_MCP_TCP_API_KEY")
+    insecure = environment.flag("YCRASH_MCP_TCP_ALLOW_INSECURE")
+    with listening.listen(arguments, environment, "YCRASH_MCP_TCP", 9080) as bound:
+        if not key and not is_loopback(bound.getsockname()[0]):
+            raise SettingError(
+                "YCRASH_MCP_TCP_API_KEY is not set, and beyond loopback nothing stands in for it. "
+                "Set it to a secret, such as the output of `openssl rand -hex 32`."
+            )
+        if not (key or insecure or owners.can_tell(bound)):
+            raise SettingError(
+                "This system does not tell which user a connection belongs to. Set YCRASH_MCP_TCP_API_KEY, "
+                "or YCRASH_MCP_TCP_ALLOW_INSECURE=true to admit everyone on this machine."
+            )
+
+        async def serve() -> None:
+            limit = application.max_message_bytes
+            server = TcpServer(
+                application.server, api_key=key, allow_insecure=insecure, max_message_bytes=limit
+            )
+            await server.serve(bound, lambda: _log.info("MCP TCP endpoint: %s", authority(bound)))
+
+        application.run(serve)
+    return 0
