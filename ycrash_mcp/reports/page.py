@@ -132,7 +132,7 @@ def _findings(result: dict[str, Any], sections: list[Section]) -> str:
         verdict = articles.pop(0)
     else:
         verdict = (
-            '<article class="finding verdict good"><p class="severity">Healthy</p>'
+            '<article class="finding verdict good"><p class="severity">Verdict</p>'
             f"<h1>{_headline(result)}</h1></article>"
         )
     if not articles:

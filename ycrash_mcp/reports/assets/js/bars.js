@@ -22,7 +22,7 @@ function drawBars({ categories, series, unit = "count" }, tools) {
       el(
         `i.${part.colour}`,
         { style: { width: portion(part.values[index], top) } },
-        isStacked && el("span", amount(part)),
+        isStacked && el(amount(part).length > 2 ? "span" : "span.short", amount(part)),
       ),
     );
     const spoken = present.map((part) => `${part.label}: ${amount(part)}`).join(", ") || "none";
@@ -30,8 +30,8 @@ function drawBars({ categories, series, unit = "count" }, tools) {
       "li",
       isStacked ? tipped(readOut) : {},
       el("span.label", categories[index]),
-      el("span.track", { role: "img", "aria-label": spoken }, segments),
       el(totals[index] ? "span.total" : "span.total.nothing", valueText(totals[index], unit)),
+      el("span.track", { role: "img", "aria-label": spoken }, segments),
     );
   };
   const list = el("ol");

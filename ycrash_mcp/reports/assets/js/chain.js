@@ -8,11 +8,17 @@ function drawChain({ steps, closed = false }) {
     el(
       "li",
       el("p.step", codeName(label), note && el("span.note", note)),
-      link && el("p.link", codeName(link)),
+      link &&
+        el(
+          "p.link",
+          closed
+            ? [el("span.note", "waits for "), codeName(link), el("span.note", ", held by")]
+            : codeName(link),
+        ),
     ),
   );
   if (!closed) return el("ol.path", items);
-  const back = el("li.back", el("p.step", el("span.note", "back to"), codeName(steps[0].label)));
+  const back = el("li.back", el("p.step", codeName(steps[0].label), el("span.note", "again")));
   return el("div.cycle", drawRing(steps), el("ol.path", items, back));
 }
 

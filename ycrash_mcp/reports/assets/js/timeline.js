@@ -3,7 +3,10 @@
 const timeAxes = new Map();
 
 function drawTimeline({ title, series: given, unit, axis = "seconds", marks = [] }, tools) {
-  const series = given.map(timeSeries).filter(({ points }) => points.length);
+  const hues = seriesHues(given.map(({ label }) => label));
+  const series = given
+    .map((one, index) => timeSeries(one, hues[index]))
+    .filter(({ points }) => points.length);
   if (!series.length) return null;
   const shared = joinTimeAxis(axis, series);
   const label = `${title}. Arrow keys read values, plus and minus zoom, Escape resets.`;
@@ -46,9 +49,9 @@ function drawTimeline({ title, series: given, unit, axis = "seconds", marks = []
   return [surface, el("p.under", span, hint, reset, log)];
 }
 
-function timeSeries({ label, x, y, style = "line", tone }, index) {
+function timeSeries({ label, x, y, style = "line", tone }, ownHue) {
   const points = x.map((at, i) => [at, y[i]]).filter((point) => point.every(Number.isFinite));
-  const colour = toneOr(tone, style === "dashed" ? "neutral" : stateColour(label, hue(index)));
+  const colour = toneOr(tone, style === "dashed" ? "neutral" : stateColour(label, ownHue));
   return { label, style, colour, points: points.sort((a, b) => a[0] - b[0]) };
 }
 
