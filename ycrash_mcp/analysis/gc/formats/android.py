@@ -8,8 +8,8 @@ from ycrash_mcp.analysis.gc.model import Label
 
 _ART = re.compile(r"\b([A-Z]\w{1,40}) ((?:[a-z+]{1,20} ){1,8})GC freed ")
 _DALVIK = re.compile(r"\b(GC_[A-Z_]{1,30}) freed ")
-_PAUSED = re.compile(r"paused ((?:0(?:\.0)?[num]?s ?[,+]? ?){1,16})")
-_DURATION = re.compile(r"(0(?:\.0)?)([num]?s)")
+_PAUSED = re.compile(r"paused ((?:0(?:\.0)?(?:[num]?s)? ?[,+]? ?){1,16})")
+_DURATION = re.compile(r"(0(?:\.0)?)([num]?s|)")
 _HEAP = re.compile(rf"% free,? ({SIZE})B?/({SIZE})")
 _SIZE = re.compile(SIZE)
 _DATE = re.compile(
@@ -27,7 +27,9 @@ def read(line: Line) -> bool:
     text = line.text
     if (blocked := _BLOCKED.search(text)) and (wait := _DURATION.match(text, blocked.end())):
         _put_stamp(line, "stalls", blocked.start())
-        line.add("stalls", Label("other", "Allocation Stall"), line.number(wait, 1, MILLISECONDS[wait[2]]))
+        line.add(
+            "stalls", Label("other", "Allocation Stall"), line.number(wait, 1, MILLISECONDS.get(wait[2], 0))
+        )
         return True
     title = _ART.search(text) or _DALVIK.search(text)
     if not title:
@@ -53,7 +55,7 @@ def _read_collection(line: Line, title: re.Match[str], pauses: list[re.Match[str
         if pause is pauses[-1]:
             _put_sizes(line, title.end())
         label = collection if pause is pauses[-1] else Label("phase", name)
-        line.add("events", label, line.number(pause, 1, MILLISECONDS[pause[2]]))
+        line.add("events", label, line.number(pause, 1, MILLISECONDS.get(pause[2], 0)))
 
 
 def _put_sizes(line: Line, start: int) -> None:

@@ -33,6 +33,7 @@ _HEADER = re.compile(
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 _MAX_HEAP = r"(?:Max Capacity: |Heap address: \w+, size: |Maximum heap |-XX:MaxHeapSize=)(\d{1,18}) ?([KMG]?)"
 _REGION_SIZE = r"(?:Heap [Rr]egion [Ss]ize: |-XX:G1HeapRegionSize=)(\d{1,18})([KMG]?)"
+_VERSION = r"(?:Version: | JRE (?:\(Zulu[^)]{0,80}\) )?\()((?:1\.)?(\d{1,3})[\w.+-]{0,60})"
 _MAX_FLAGS_LENGTH = 4000
 
 
@@ -40,7 +41,9 @@ def read(line: Line) -> bool:
     """Keep a line if it is a header."""
     match = _HEADER.search(line.text)
     if match:
-        put_stamps(line, "headers", match.start() + 1)
+        # Only unified logging stamps its headers. Any other stamp is a wrapper's, on another clock.
+        if match[0].startswith("] "):
+            put_stamps(line, "headers", match.start() + 1)
         line.add("headers", START if match["start"] else BANNER if match["banner"] else OTHER)
     return bool(match)
 
@@ -52,7 +55,7 @@ def describe(lines: Iterable[str]) -> Jvm:
     for text in lines:
         if match := re.search(_USING, text) or re.search(r"-XX:\+Use(\w+?)GC\b(?<!ParNewGC)", text):
             jvm.collector = _COLLECTORS.get(match[1], jvm.collector)
-        if match := re.search(r"(?:Version: | JRE \()((?:1\.)?(\d{1,3})[\w.+-]{0,60})", text):
+        if match := re.search(_VERSION, text):
             jvm.version, jvm.jdk = match[1], int(match[2])
         if match := re.search(r'CPUs: \d+ total, (\d{1,5}) available|"numCPUs" value="(\d{1,5})"', text):
             jvm.cpus = int(match[1] or match[2])

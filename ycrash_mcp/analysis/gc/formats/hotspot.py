@@ -50,7 +50,7 @@ _STOPPED = re.compile(
 _SAFEPOINT = re.compile(r'Safepoint "(\w{1,80})", .{0,80}?Reaching safepoint: (0) ns, .{0,160}?Total: (0) ns')
 _THRESHOLD = re.compile(r"Desired survivor size (0) bytes, new threshold (0) \(max (?:threshold )?(0)\)")
 _AGE = re.compile(r"- age +(0): +(0) bytes, +0 total")
-_TRIGGER = re.compile(r"(?:^|\] )Trigger(?: \(\w+\))?: (.{1,200})")
+_TRIGGER = re.compile(r"\bTrigger(?: \(\w+\))?: (.{1,200})")
 _STALL = re.compile(rf"(Allocation|Relocation) Stall \(.{{0,300}}\) ({NUMBER})ms")
 
 
@@ -66,7 +66,8 @@ def pause_label(line: Line, title: str) -> Label:
         return _shenandoah_label(line, name, notes)
     failure = next((note for note in notes if note.startswith("Evacuation Failure")), line.state.failure)
     stage = next((note for note in notes if note in _STAGES or note == "Major"), "")
-    cause = cause_of(next((note for note in notes if note not in (stage, failure)), line.state.trigger))
+    trigger = line.state.trigger if "Shenandoah" in line.hints else ""
+    cause = cause_of(next((note for note in notes if note not in (stage, failure)), trigger))
     label = Label("phase", f"{name} ({stage})" if stage else name, cause, failure)
     if stage in _STAGES or cause.startswith("G1") or name in ("Pause Cleanup", "Pause Mixed"):
         line.hints.add("G1")

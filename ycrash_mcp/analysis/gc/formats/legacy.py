@@ -16,19 +16,24 @@ from ycrash_mcp.analysis.gc.formats.stamps import put_stamps
 from ycrash_mcp.analysis.gc.model import Label
 
 _SPACE_NAMES = "|".join(sorted(hotspot.SPACES, key=len, reverse=True))
+# After a bare `[GC`, a word means another kind of line, unless a stamp or one of these shows a record.
+_INTERRUPTIONS = "Before GC|(?:PS)?Adaptive|Desired|CMS: |TLAB"
 _TOKENS = {
     "concurrent": r"\[(?:GC |(?:AS)?CMS-)concurrent-[^\[\]]{0,100}\]?",
-    "shenandoah": r"\[(?:Pause|Concurrent) [^\[\]]{1,160}, (?:start|0[.,]0 ms)\]",
-    "record": r"\[(?:Full GC|Inc(?:remental)? GC|GC(?: pause| remark| cleanup)?(?! [A-Za-z])(?![a-z:\]])"
-    r"|ParNew(?= 0K->))",
+    "announcement": r"\[(?:Pause|Concurrent) [^\[\]]{1,160}, start\]",
+    "shenandoah_phase": r"\[Concurrent [^\[\]]{1,160}, 0[.,]0 ms\]",
+    "shenandoah_pause": r"\[Pause (?:Full(?: GC)?|Degenerated GC|(?:Init|Final) +(?:Update Refs|[A-Z][a-z]+))"
+    rf"(?: {hotspot.QUALIFIER})*",
+    "record": r"\[(?:Full GC|Inc(?:remental)? GC|GC (?:pause|remark|cleanup)|ParNew(?= 0K->)"
+    rf"|GC(?! [A-Za-z]|[a-z:\]])|GC(?= (?:{_INTERRUPTIONS}))|(?<=0: \[)GC(?! ref-proc| Worker))",
     "times": r"\[Times: [^\[\]]{1,80}\]",
     "regions": r"\[Eden: [^\[\]]{1,200}\]",
     "step": rf"\[[A-Z][A-Za-z ]{{1,40}}(?::\s+{NUMBER} ms|\s\(ms\):[^\[\]]{{0,20}}Avg:\s+{NUMBER})"
     r"[^\[\]]{0,200}\]",
-    "space": rf"\[(?:{_SPACE_NAMES})(?![a-z-])",
+    "space": rf"\[(?:{_SPACE_NAMES})(?!-)",
     "mark": r"\[(?:0 (?:AS)?CMS-(?:initial-mark|remark)|YG occupancy)",
-    "bracket": r"\[(?!0x)",
-    "end": rf"{NUMBER} ?secs?\]",
+    "bracket": r"\[(?![0a-fx, ]{1,100}\))",
+    "end": rf", *(?P<_duration>{NUMBER}) ?(?P<_unit>secs?|ms)\]",
     "close": r"\]",
     "change": CHANGE.replace("?P<", "?P<_") + "|" + rf"{SIZE}\({SIZE}\)",
     "note": rf"{hotspot.QUALIFIER}|--(?=[ \[]|$)",
@@ -36,13 +41,16 @@ _TOKENS = {
 _TOKEN = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _TOKENS.items()))
 _CHANGE = re.compile(CHANGE)
 _OCCUPANCY = re.compile(rf"({SIZE})\(({SIZE})\)")
+_CAUSE = re.compile(r" \(([^)]{1,80})\)")
 _NUMBER = re.compile(NUMBER)
-_SECONDS = re.compile(rf"({NUMBER})(?: (s)ecs?)?\]")
+_SECONDS = re.compile(rf"({NUMBER})(?: secs?)?\]")
 _MILLISECONDS = re.compile(rf"({NUMBER}) (ms)")
 # The steps that may stay open at the end of a line. Any other bracket left open is the application's.
 _STEP = re.compile(
     r"Rescan|weak refs processing|class unloading|scrub [a-z &]{1,30}|GC ref-proc|Finalize Marking|Unloading"
     r"|Class Histogram|Heap Dump|grey object rescan|root rescan"
+    r"|(?:Soft|Weak|Final|Phantom|JNI Weak )Reference|(?:marking|summary|compaction) phase"
+    r"|(?:pre|post|par) compact|adjust roots"
 )
 _FAILURES = re.compile(r"promotion failed|concurrent mode failure|to-space (?:exhausted|overflow)")
 _G1_STAGES = {"young": "young", "mixed": "mixed", "partial": "mixed"}
@@ -62,6 +70,8 @@ class _Reader:
         self.line = line
         self.record = line.state.record
         self.inside = list(line.state.inside)
+        self.carried = len(self.inside)
+        """How many of the open brackets are from earlier lines."""
         self.after_pause = line.state.after_pause
         self.previous_end = 0
         self.just_opened = False
@@ -81,20 +91,23 @@ class _Reader:
         if self.record and self._is_nested(token):
             self.inside.append(_NESTED)
             return
-        if self.record:
-            self.line.abandon()
         name = token[0][1:]
-        self.inside, self.after_pause = [_RECORD], False
-        self.record = Label("phase" if name in ("GC remark", "GC cleanup") else "young", name)
+        marking = name in ("GC remark", "GC cleanup")
+        self._begin(
+            token, Label("phase" if marking else "young", name, old="marked" if "remark" in name else "")
+        )
+        self.line.put("stamped_at_start", Value(1))
         if name == "Full GC":
             self._becomes_full()
-        elif name == "GC remark":
-            self.record = replace(self.record, old="marked")
         if name.startswith("GC "):
             self.line.hints.add("G1")
+
+    def _begin(self, token: re.Match[str], label: Label) -> None:
+        if self.record:
+            self.line.abandon()
         self.line.hints.add("legacy")
+        self.record, self.inside, self.carried, self.after_pause = label, [_RECORD], 0, False
         put_stamps(self.line, "events", token.start(), self.previous_end)
-        self.line.put("stamped_at_start", Value(1))
 
     def _is_nested(self, token: re.Match[str]) -> bool:
         """Whether a record that begins inside another is part of it, rather than a sign of a cut."""
@@ -104,11 +117,10 @@ class _Reader:
             return True
         if token[0] != "[GC" or self.inside != [_RECORD]:
             return False
-        if self.line.text.startswith(" (", token.end()):
-            return (
-                self.line.text.startswith(" (CMS Final Remark)", token.end()) and self.record.kind == "phase"
-            )
-        return self.record.name == "CMS Final Remark" or (self.just_opened and self.record.name == "GC")
+        cause = _CAUSE.match(self.line.text, token.end())
+        if self.record.name == "CMS Final Remark":
+            return not cause or cause[1] in ("CMS Final Remark", "No GC")
+        return not cause and self.just_opened and self.record.name == "GC"
 
     def _becomes_full(self) -> None:
         if self.record:
@@ -137,17 +149,23 @@ class _Reader:
         self.inside.append(step[0] if step else _UNKNOWN)
 
     def _close(self, token: re.Match[str]) -> None:
-        if self.inside and self.inside[-1] not in (_RECORD, _NESTED):
+        # What spans lines ends in a duration, so a bare bracket cannot close it.
+        if len(self.inside) > self.carried and self.inside[-1] not in (_RECORD, _NESTED):
             self.inside.pop()
 
     def _end(self, token: re.Match[str]) -> None:
-        ms = self.line.number(token, 0, 1e3)
+        in_seconds = token["_unit"] != "ms"
         if not self.inside:
             # With no record open, this is the end of one whose start was lost.
-            if "->" in self.line.text[: token.start()] and not self.line.added:
+            if in_seconds and not self.line.added and "->" in self.line.text[: token.start()]:
                 self.line.add("unread")
             return
+        if self.record and not in_seconds and not self.record.name.startswith("Pause"):
+            self._close(token)
+            return
+        ms = self.line.number(token, "_duration", 1e3 if in_seconds else 1)
         closed = self.inside.pop()
+        self.carried = min(self.carried, len(self.inside))
         if self.record and closed == _RECORD:
             self.line.add("events", self.record, ms)
             self.record, self.after_pause = None, True
@@ -164,7 +182,7 @@ class _Reader:
             self._occupancy(token)
         elif change and not self.record and top == "meta":
             self.line.put_change("meta", change, back=True)
-        elif change and self.after_pause and self.line.text[: token.start()].replace(" ", "") == "[":
+        elif change and self.after_pause and self.line.text[: token.start()].rstrip().endswith("["):
             self.line.put_change("heap", change, back=True)
 
     def _occupancy(self, token: re.Match[str]) -> None:
@@ -175,9 +193,9 @@ class _Reader:
         for column, group in (("heap_before", 1), ("heap_after", 1), ("heap_capacity", 2)):
             self.line.put(column, self.line.size(sizes, group))
         if self.record.kind == "young":
-            second = self.line.state.trigger == "remark"
+            second = self.line.state.marking
             self.record = Label("phase", "GC (marking)", old="marked" if second else "")
-            self.line.state = self.line.state._replace(trigger="" if second else "remark")
+            self.line.state = self.line.state._replace(marking=not second)
 
     def _note(self, token: re.Match[str]) -> None:
         if not self.record or _UNKNOWN in self.inside:
@@ -214,22 +232,20 @@ class _Reader:
             # CMS follows each concurrent phase with that phase's own CPU times.
             self.after_pause = self.after_pause and not cms
 
-    def _shenandoah(self, token: re.Match[str]) -> None:
+    def _announcement(self, token: re.Match[str]) -> None:
+        self.line.hints.add("Shenandoah")
+
+    def _shenandoah_phase(self, token: re.Match[str]) -> None:
         line = self.line
-        line.hints.update(("Shenandoah", "legacy"))
-        duration = _MILLISECONDS.search(line.text, token.start(), token.end())
-        if not duration:
-            return
-        title = re.split(r",| 0", token[0][1:])[0]
-        change = _CHANGE.search(line.text, token.start(), token.end())
-        if title.startswith("Concurrent"):
-            hotspot.concurrent_phase(line, title.partition(" (")[0], duration, change)
-            return
-        if change:
-            line.put_change("heap", change)
-        put_stamps(line, "events", token.start(), self.previous_end)
-        line.add("events", hotspot.pause_label(line, title), line.number(duration, 1))
-        line.state = State()
+        if duration := _MILLISECONDS.search(line.text, *token.span()):
+            name = re.split(r",| 0| \(", token[0][1:])[0]
+            hotspot.concurrent_phase(line, name, duration, _CHANGE.search(line.text, *token.span()))
+
+    def _shenandoah_pause(self, token: re.Match[str]) -> None:
+        self.line.hints.add("Shenandoah")
+        label = hotspot.pause_label(self.line, token[0][1:])
+        self._begin(token, label)
+        self.line.state = State()
 
     def _times(self, token: re.Match[str]) -> None:
         numbers = list(_NUMBER.finditer(self.line.text, token.start(), token.end()))

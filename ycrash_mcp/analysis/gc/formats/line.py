@@ -48,6 +48,8 @@ class State(NamedTuple):
     trigger: str = ""
     """A cause that was announced ahead of its pause."""
     failure: str = ""
+    marking: bool = False
+    """The first of CMS's two marking pauses has passed."""
     after_pause: bool = False
     """Details and CPU times that come now belong to the last event."""
 

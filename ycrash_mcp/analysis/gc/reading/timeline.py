@@ -31,6 +31,10 @@ class _Stretch:
         self.has_uptime = "uptime" in self.rows
         self.boot = _first(date - uptime)
         self.clock = np.where(np.isnan(uptime), date - self.boot, uptime) if self.has_uptime else date.copy()
+        if self.has_uptime:
+            # A record with only a date may have it from a wrapper, whose clock is not the JVM's.
+            low, high = np.nanmin(uptime) - _REORDERING_SECONDS, np.nanmax(uptime) + _REORDERING_SECONDS
+            self.clock[(self.clock < low) | (self.clock > high)] = np.nan
         known = np.flatnonzero(~np.isnan(self.clock))
         if 0 < len(known) < len(self.clock):
             self.clock = np.interp(np.arange(len(self.clock)), known, self.clock[known])
@@ -41,6 +45,8 @@ class _Stretch:
 
     def repeats(self, earlier: "_Stretch") -> bool:
         """Whether this begins with a record that the other has: two copies of one log."""
+        if self.source == earlier.source:
+            return False
         row = np.argmax(self.rows["ms"] > 0)
         same = (earlier.clock == self.clock[row]) & (earlier.rows["ms"] == self.rows["ms"][row])
         return bool(same.any()) and not abs(self.boot - earlier.boot) > _CLOCK_DRIFT_SECONDS

@@ -71,6 +71,7 @@ class _Heap:
         self.timed = not np.isnan(log.events["time"][rows]).any()
         self.time = np.maximum.accumulate(x_axis(log.events["time"][rows]))
         self.capacity = log.events["heap_capacity"][rows]
+        self.freed = (log.events["heap_before"] - log.events["heap_after"])[rows]
         self.stated_limit = log.runs[int(log.events["run"][rows[0]])].max_heap
         self.limit = self.stated_limit or most(self.capacity) or np.nan
         # Android keeps its heap just above what is live, so being near the capacity means nothing there.
@@ -79,6 +80,7 @@ class _Heap:
         # A marking pause may have no sizes of its own. It then stands at the next event that has.
         marks = np.flatnonzero(log.where(lambda label: label.old == "marked")[rows[0] : rows[-1]]) + rows[0]
         self.marked = np.searchsorted(rows, marks)
+        self.exact = np.append(self.collected, self.marked)
 
     def growth(self) -> _Growth | None:
         end = self._last_exact()
@@ -95,11 +97,16 @@ class _Heap:
         # Near the limit the application hardly runs, so the climb slows down without having ended.
         top = int(np.searchsorted(floor, floor[end] - 0.1 * (floor[end] - floor[0]))) if exhausted else end
         span = self.time[top] - self.time[0]
-        if span <= 0 or (exhausted and self._share_of_run(top) < 0.2 and not self._is_long(span * 2)):
+        if span <= 0 or (exhausted and self._filled_at_start_up(top)):
             return None
-        corners = np.append(np.flatnonzero(self.level[:end] == floor[:end]), end)
+        touching = np.append(np.flatnonzero(self.level[:end] == floor[:end]), end)
+        exact = np.append(np.sort(self.exact[self.exact < end]), end)
         for share in _WINDOW_STARTS:
             times = self.time[0] + span * (share + (1 - share) * np.array([0, 1 / 3, 2 / 3, 0.85, 1]))
+            # Between exact values the envelope rises early and then waits, as garbage hides the growth.
+            corners = touching
+            if min(self._old_collections(*third) for third in _thirds(times)):
+                corners = np.append(touching[touching < exact[0]], exact)
             sizes = np.interp(times, self.time[corners], floor[corners])
             first = int(np.searchsorted(self.time, times[0]))
             growth = _Growth(
@@ -138,11 +145,19 @@ class _Heap:
     def _share_of_run(self, event: int) -> float:
         return float((self.time[event] - self.time[0]) / max(self.time[-1] - self.time[0], 1e-9))
 
+    def _filled_at_start_up(self, top: int) -> bool:
+        """A heap that is too small for the data loaded at start-up is not leaking."""
+        if self.timed and self.time[top] - self.time[0] >= 120:
+            return False
+        # Loading keeps most of what it allocates, while work that leaks makes far more garbage.
+        loading = np.nansum(self.freed[:top]) < self.level[top]
+        return self._share_of_run(top) < (0.5 if loading else 0.2)
+
     def _is_long(self, seconds: float) -> bool:
         return self.timed and seconds >= _LONG_SECONDS
 
     def _old_collections(self, start: float, end: float) -> int:
-        times = self.time[np.append(self.collected, self.marked)]
+        times = self.time[self.exact]
         return int(((times >= start) & (times <= end)).sum())
 
     def _capacity_is_settled(self, since: float) -> bool:
@@ -151,6 +166,10 @@ class _Heap:
     def _is_leak(self, growth: _Growth, times: np.ndarray, sizes: np.ndarray, *, late: bool) -> bool:
         rise = sizes[-1] - sizes[0]
         if rise <= 0 or (late and growth.old_collections < 4):
+            return False
+        # A heap that was as full before, and recovered, follows its load.
+        earlier = self.level[self.collected[self.time[self.collected] < times[0]]]
+        if late and earlier.max(initial=0) > growth.end_bytes - 0.3 * rise:
             return False
         thirds = np.diff(sizes[[0, 1, 2, 4]]) / rise
         if growth.exhausted:
@@ -161,17 +180,21 @@ class _Heap:
         grown, filled = rise / self.limit, growth.end_bytes / self.limit
         if self._is_long(growth.seconds) and growth.old_collections >= 3 and (not late or filled >= 0.5):
             return bool(grown >= (0.05 if growth.seconds >= 3600 else 0.1) and rise >= 0.2 * sizes[0])
-        if not growth.limit_known or (self.timed and growth.seconds < 2):
+        if not growth.limit_known or (self.timed and growth.seconds < 1):
             return False
         if late:
             return bool(grown >= 0.2 and filled >= 0.7)
-        steady = min(self._old_collections(*third) for third in (times[:2], times[1:3], times[2::2])) >= 3
+        steady = min(self._old_collections(*third) for third in _thirds(times)) >= 3
         return bool((grown >= 0.2 and filled >= 0.4) or (grown >= 0.1 and steady and thirds.min() >= 0.25))
 
     def _goes_on(self, growth: _Growth, end: int) -> bool:
         """Whether the heap at the end of the log has room for at least half of what the trend predicts."""
         predicted = growth.end_bytes + growth.rate * (self.time[-1] - self.time[end]) / 2
         return bool(self.level[-1] >= predicted - 0.02 * self.limit)
+
+
+def _thirds(times: np.ndarray) -> tuple[np.ndarray, ...]:
+    return times[:2], times[1:3], times[2::2]
 
 
 def _finding(log: GcLog, growth: _Growth, runs: int) -> Finding:

@@ -40,7 +40,7 @@ def low_throughput(log: GcLog) -> Diagnosis | None:
     stopped, seconds, scope = stopped_ms(log), log.seconds, "the log"
     share = stopped[events].sum() / 1e3 / seconds
     # A JVM that has only just started has paused too little to judge.
-    if share < 0.1 or stopped[events].sum() < (500 if share >= 0.5 else 1000):
+    if share < 0.1 or stopped[events].sum() < (500 if share >= 0.25 and events.sum() >= 20 else 1000):
         events, seconds = _worst_stretch(log, events, stopped)
         if not events.any():
             return None
@@ -143,6 +143,7 @@ def slow_safepoint(log: GcLog) -> Diagnosis | None:
     if not len(table):
         return None
     reach, other = np.nan_to_num(table["reach_ms"]), _not_collecting(log)
+    reach[np.isnan(table["ms"])] = 0
     slow = (reach >= 100) | (other >= _LONG_MS)
     if reach.max() < 500 and other.max() < _LONG_MS and (slow.sum() < 3 or reach[slow].sum() < 500):
         return None

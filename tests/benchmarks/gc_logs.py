@@ -1,0 +1,94 @@
+"""`analyze --json` on large and small GC logs, beside jvmind-ce's analyzer."""
+
+import json
+import re
+
+from tests.benchmarks.harness import WORKLOADS, YCRASH_MCP, cached_input, python_peer, report, timed
+from tests.support.jvm import jdk
+from tests.support.needs import ROOT
+
+LOG_BYTES = 110_000_000
+# The peer's package imports its whole agent framework. Only its analyzer is loaded here, which favours it.
+PEER = """
+import sys, sysconfig
+sys.path.insert(0, sysconfig.get_path("purelib") + "/react_agent")
+import gc_analyzer
+gc_analyzer.analyze(open(sys.argv[1]).read())
+"""
+UNIFIED = ["-Xlog:gc*:file={}::filecount=0"]
+LEGACY = ["-Xloggc:{}", "-XX:+PrintGCDetails", "-XX:+PrintGCDateStamps"]
+OTHER_FORMATS = {
+    "JDK 8 G1": (8, ["-Xmx24m", "-XX:+UseG1GC", *LEGACY]),
+    "JDK 8 Parallel": (8, ["-Xmx24m", "-Xmn2m", "-XX:+UseParallelGC", *LEGACY]),
+    "JDK 17 ZGC": (17, ["-Xmx64m", "-XX:+UseZGC", *UNIFIED]),
+}
+
+
+def churn(name, version, flags):
+    def produce(path):
+        classes = jdk(version).compile([WORKLOADS / "Churn.java"], path.with_name("classes"))
+        options = [flag.format(path) for flag in flags]
+        jdk(version).run("java", *options, "-cp", classes, "Churn", path, LOG_BYTES, timeout=3600)
+
+    return cached_input(f"gc-{name.lower().replace(' ', '-')}.log", produce)
+
+
+def lengthened(log, times):
+    """The log again and again, with its clock running on, as one JVM would write in a longer life."""
+
+    def produce(path):
+        text = log.read_bytes()
+        body = text[text.rindex(b"\n", 0, text.index(b"GC(0)")) + 1 : text.rindex(b"Real=")]
+        pieces = re.split(rb"(?m)^\[(\d+)", body + b"Real=0.00s\n")
+        seconds = [int(piece) for piece in pieces[1::2]]
+        with path.open("wb") as file:
+            for copy in range(times):
+                pieces[1::2] = [b"[%d" % (second + copy * (seconds[-1] + 1)) for second in seconds]
+                file.write(b"".join(pieces))
+
+    return cached_input(f"{log.stem}-x{times}.log", produce)
+
+
+def ours(log, repeat=5):
+    run = timed([YCRASH_MCP, "analyze", "--json", log], repeat)
+    result = json.loads(run.output)
+    assert result["summary"]["pauseCount"] and not result["warnings"], result["warnings"]
+    return run
+
+
+def per_megabyte(run, log):
+    return run.seconds / log.stat().st_size * 1e6
+
+
+def main():
+    peer = [python_peer("jvmind-ce") / "python", "-c", PEER]
+    g1 = churn("JDK 17 G1", 17, ["-Xmx24m", "-XX:+UseG1GC", *UNIFIED])
+    base, theirs = ours(g1), timed([*peer, g1], repeat=1)
+    ratio = theirs.seconds / base.seconds
+    figure = f"{base.seconds:.2f} s against {theirs.seconds:.1f} s: {ratio:.1f}x"
+    report("GC: 110 MB JDK 17 G1 log, against jvmind-ce", figure, "15x", ratio >= 15)
+    report("GC: peak memory on that log", f"{base.peak_mb:.0f} MB", "250 MB", base.peak_mb <= 250)
+
+    for name, (version, flags) in OTHER_FORMATS.items():
+        log = churn(name, version, flags)
+        run = ours(log, repeat=3)
+        ratio = per_megabyte(run, log) / per_megabyte(base, g1)
+        figure = f"{run.seconds:.2f} s, {run.peak_mb:.0f} MB: {ratio:.2f}x the time per MB"
+        report(f"GC: 110 MB {name} log", figure, "3x", ratio <= 3)
+
+    large = lengthened(g1, 10)
+    run = ours(large, repeat=2)
+    ratio = per_megabyte(run, large) / per_megabyte(base, g1)
+    events = json.loads(run.output)["summary"]["pauseCount"]
+    report("GC: 1.1 GB G1 log", f"{run.seconds:.1f} s: {ratio:.2f}x the time per MB", "linear", ratio <= 1.2)
+    report("GC: peak memory on that log", f"{run.peak_mb:.0f} MB for {events:,} pauses")
+
+    small = ROOT / "samples" / "gc-leak.log"
+    run, theirs = ours(small, repeat=10), timed([*peer, small], repeat=10)
+    report(
+        "GC: 100 KB log from cold, against jvmind-ce", f"{run.seconds:.3f} s against {theirs.seconds:.3f} s"
+    )
+
+
+if __name__ == "__main__":
+    main()
