@@ -26,7 +26,12 @@ def test_the_verdict_findings_and_warnings_read_without_scripts(visit):
     expect(page.locator("h1")).to_have_text("The heap leaks")
     for text in ("It grew.", "Dump it.", "Long pauses", "Up to 4 s.", "The last line is cut off."):
         expect(page.get_by_text(text)).to_be_visible()
-    expect(page.locator("#finding-2 code")).to_have_text("-XX:+UseZGC")
+
+
+def test_flags_and_commands_are_set_as_code_and_names_are_left_alone(visit):
+    page = visit(report([finding(evidence="Thread `a` waits.", advice="Run `jstack -l`, or raise -Xmx.")]))
+    expect(page.locator(".finding code")).to_have_text(["jstack -l", "-Xmx"])
+    expect(page.locator(".finding dd")).to_have_text(["Thread `a` waits.", "Run jstack -l, or raise -Xmx."])
 
 
 def test_a_note_is_not_the_verdict_of_a_healthy_jvm(visit):

@@ -83,6 +83,22 @@ def test_dragging_zooms_every_chart_on_that_axis_until_reset(visit):
     assert ticks(page, "x") == whole
 
 
+def test_clicking_a_marks_label_zooms_to_its_range(visit):
+    page = visit(showing(pauses_with_a_spike(marks=[b.Mark("Long pause", 1440, 1560)])))
+    page.locator(".mark text").click()
+    assert ticks(page, "x") == [
+        "24m",
+        "24m 15s",
+        "24m 30s",
+        "24m 45s",
+        "25m",
+        "25m 15s",
+        "25m 30s",
+        "25m 45s",
+        "26m",
+    ]
+
+
 def test_the_keyboard_reads_values_and_zooms(visit):
     page = visit(showing(pauses_with_a_spike()))
     whole = ticks(page, "x")

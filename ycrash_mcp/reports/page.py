@@ -5,7 +5,6 @@ travel as JSON and the browser draws them, which keeps rendering out of an analy
 """
 
 import os
-import re
 from binascii import b2a_base64
 from hashlib import sha256
 from html import escape
@@ -148,22 +147,14 @@ def _finding(finding: dict[str, Any], number: int, sections: list[Section], is_v
         for section in sections
         if finding["id"] in section.evidence_for
     )
-    links = links and f'<p class="links">{links}</p>'
-    advice = (
-        finding["advice"] and f"<div><dt>What to do</dt><dd><p>{_prose(finding['advice'])}</p></dd></div>"
-    )
+    parts = f"<div><dt>Evidence{links}</dt><dd>{escape(finding['evidence'])}</dd></div>"
+    if finding["advice"]:
+        parts += f'<div><dt>What to do</dt><dd class="advice">{escape(finding["advice"])}</dd></div>'
     return (
         f'<article id="finding-{number}" class="finding {severity}{" verdict" if is_verdict else ""}">'
         f'<p class="severity">{_SEVERITIES[severity]}</p><{heading}>{escape(finding["title"])}</{heading}>'
-        f"<dl><div><dt>Evidence</dt><dd><p>{_prose(finding['evidence'])}</p>{links}</dd></div>{advice}</dl>"
-        "</article>"
+        f"<dl>{parts}</dl></article>"
     )
-
-
-def _prose(text: str) -> str:
-    """Escaped, with JVM flags set as code."""
-    parts = re.split(r"(?<![^ (])(-[XD][^ ()]*[^ ().,;:])", text)
-    return "".join(f"<code>{escape(p)}</code>" if index % 2 else escape(p) for index, p in enumerate(parts))
 
 
 def _warnings(warnings: list[str]) -> str:

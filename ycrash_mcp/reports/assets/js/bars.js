@@ -37,6 +37,6 @@ function drawBars({ categories, series, unit = "count" }, tools) {
   const list = el("ol");
   const pages = pager(list, drawBar, { noun: "bar", first: 20, all: categories.length });
   pages.show([...categories.keys()]);
-  tools.append(...parts.map(({ label, colour }) => el("span.key", el(`i.dot.${colour}`), label)));
+  tools.append(...parts.map(({ label, colour }) => legendKey(colour, label)));
   return [list, pages.footer];
 }

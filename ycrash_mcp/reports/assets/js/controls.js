@@ -12,6 +12,10 @@ function searchBox(label, onSearch) {
   });
 }
 
+function legendKey(colour, label) {
+  return el("span.key", el(`i.dot.${colour}`), label);
+}
+
 function toggleButton(selector, isPressed, onToggle, ...content) {
   const onclick = () => {
     button.setAttribute("aria-pressed", (isPressed = !isPressed));

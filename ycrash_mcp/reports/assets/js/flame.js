@@ -1,7 +1,8 @@
 // A flame graph that hangs from its roots: width is value, and callees are below their callers.
 
 const FLAME_ROW = 19;
-const FLAME_LEVELS = 26;
+const FLAME_LEVELS = 32;
+const NARROWEST_LABEL = 44;
 const NARROWEST_FRAME = 1.5;
 
 function drawFlame(block, tools) {
@@ -18,7 +19,7 @@ function drawFlame(block, tools) {
     repaint = () => {
       const frames = layOutFlame(here, width);
       const levels = largest(frames.map(({ path }) => path.length));
-      const shown = view.isWhole || levels <= FLAME_LEVELS + 4 ? levels : FLAME_LEVELS;
+      const shown = view.isWhole ? levels : levelsWorthShowing(frames, levels);
       picture.style.height = `${shown * FLAME_ROW}px`;
       fill(
         picture,
@@ -33,8 +34,20 @@ function drawFlame(block, tools) {
     repaint();
     return here.children ? [picture, footer] : el("p.empty", "Nothing is called from here.");
   });
-  if (content) tools.append(searchBox("Highlight frames", (words) => change({ words })));
+  const keys = [legendKey("neutral", "JDK"), legendKey("hue0", "Application and libraries")];
+  if (content)
+    tools.append(
+      ...keys,
+      searchBox("Highlight frames", (words) => change({ words })),
+    );
   return content;
+}
+
+/** One thread's deep, thin spike would leave the picture mostly empty. */
+function levelsWorthShowing(frames, levels) {
+  const readable = largest(frames.filter(({ w }) => w >= NARROWEST_LABEL).map(({ path }) => path.length));
+  const worthwhile = Math.min(Math.max(readable + 2, 12), FLAME_LEVELS);
+  return levels <= worthwhile + 4 ? levels : worthwhile;
 }
 
 function layOutFlame(here, width) {
@@ -62,6 +75,6 @@ function flameTile({ node: { label, tone }, x, w, path }, width, words, tile) {
     width: portion(w, width),
     top: `${(path.length - 1) * FLAME_ROW}px`,
   };
-  const text = w > 30 && (label.length * 6.8 < w - 10 ? label : shortName(label));
+  const text = w >= NARROWEST_LABEL && (label.length * 6.8 < w - 10 ? label : shortName(label));
   return tile(`button.${colour}${emphasis}`, path, style, text);
 }

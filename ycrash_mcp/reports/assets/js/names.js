@@ -3,13 +3,18 @@
 const PACKAGE = /(?<![\w$.\/-])((?:[a-z][a-z0-9_]*\.)+)(?=[A-Z$_])/g;
 const JDK_FRAME = /^(?:at )?(?:java|javax|jdk|sun|com\.sun)\./;
 
-/** The whole text, with its packages dimmed and with places to wrap. */
 function codeName(text) {
-  const parts = text.split(PACKAGE);
-  return el(
-    "code",
-    parts.map((part, index) => (index % 2 ? [el("span.package", part), el("wbr")] : wrappable(part))),
-  );
+  return el("code", dimPackages(text));
+}
+
+/** The whole text, with its packages dimmed and with places to wrap. */
+function dimPackages(text) {
+  return alternately(text.split(PACKAGE), wrappable, (name) => [el("span.package", name), el("wbr")]);
+}
+
+/** For the result of a split that keeps its separators. */
+function alternately(parts, between, separator) {
+  return parts.map((part, index) => (index % 2 ? separator(part) : between(part)));
 }
 
 function wrappable(text) {

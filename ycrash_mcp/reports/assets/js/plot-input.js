@@ -30,10 +30,12 @@ function watchPlot(chart) {
     },
     pointermove: point,
     pointerup(event) {
-      const [x] = pixelOf(event);
-      if (dragFrom !== null && Math.abs(x - dragFrom) >= LEAST_DRAG) {
+      if (dragFrom === null) return;
+      const [x, y] = pixelOf(event);
+      const mark = chart.frame.markAt(x, y);
+      if (Math.abs(x - dragFrom) >= LEAST_DRAG) {
         zoomTo(shared, [Math.min(x, dragFrom), Math.max(x, dragFrom)].map(chart.frame.fromX));
-      }
+      } else if (mark) zoomToMark(chart, mark);
       dragFrom = null;
     },
     // A finger leaves as soon as it is lifted, and its read-out should stay.
@@ -76,6 +78,11 @@ function stepCursor(chart, cursor, stride) {
   const moment = moments[Math.min(Math.max(moments.indexOf(cursor) + stride, 0), moments.length - 1)];
   readOut(chart, moment, chart.surface.getBoundingClientRect().top + chart.frame.top);
   return moment;
+}
+
+function zoomToMark({ shared, range: [low, high] }, { start, end }) {
+  const margin = (end - start || high - low) / 20;
+  zoomTo(shared, [start - margin, end + margin]);
 }
 
 function zoomAround({ shared, range: [low, high] }, cursor, scale) {

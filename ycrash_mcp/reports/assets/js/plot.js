@@ -7,7 +7,7 @@ const LETTER_WIDTH = 6.4;
 function plot({ series, marks, unit, axis, range: [low, high], isLog, width }) {
   const yAxis = yAxisFor(series, low, high, unit, isLog);
   const inView = marks.filter(({ start, end }) => end >= low && start <= high);
-  const left = 14 + LETTER_WIDTH * Math.max(6, ...yAxis.ticks.map(({ label }) => label.length));
+  const left = 17 + LETTER_WIDTH * Math.max(6, ...yAxis.ticks.map(({ label }) => label.length));
   const right = width - 6;
   const toX = (x) => left + ((x - low) / (high - low)) * (right - left);
   const bands = placeMarks(inView, toX, left, right);
@@ -19,6 +19,7 @@ function plot({ series, marks, unit, axis, range: [low, high], isLog, width }) {
     top,
     bottom,
     toX,
+    markAt: (x, y) => bands.find((band) => isOnLabel(band, x, y, top))?.mark,
     toY: (y) => bottom - yAxis.place(y) * (bottom - top),
     fromX: (pixel) => low + ((pixel - left) / (right - left)) * (high - low),
   };
@@ -102,12 +103,21 @@ function placeMarks(marks, toX, left, right) {
         rowEnds[row] = Math.max(to, x + label.length * LETTER_WIDTH + 10);
         labelled.add(label);
       }
-      return { from, to, label, x, row, tone: mark.tone ?? "warning" };
+      return { mark, from, to, label, x, row, tone: mark.tone ?? "warning" };
     });
 }
 
+function bracketY(row, top) {
+  return top - 8 - MARK_ROW * Math.max(row, 0);
+}
+
+function isOnLabel({ label, x: left, row }, x, y, top) {
+  const above = bracketY(row, top) - y;
+  return row >= 0 && above >= 0 && above < MARK_ROW && x >= left && x <= left + label.length * LETTER_WIDTH;
+}
+
 function paintMark({ from, to, label, x, row, tone }, { left, right, top, bottom }) {
-  const y = top - 8 - MARK_ROW * Math.max(row, 0);
+  const y = bracketY(row, top);
   const isMoment = to - from < 2;
   // Tinting most of the chart would single out nothing, so a long range has only its ends drawn.
   const isTinted = !isMoment && to - from < 0.4 * (right - left);

@@ -7,6 +7,7 @@ function start() {
     const figures = blocksOf[index].map((block) => drawBlock(block, heading));
     section.append(el("div.blocks", figures));
   });
+  typesetFindings();
   startRedrawing();
   followScrolling();
   // The browser looked for the link's target before the blocks had moved it down.

@@ -3,8 +3,9 @@
 const TABLE_ROWS = 12;
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
-function drawTable({ title, columns, rows, total = 0 }, tools) {
-  if (!rows.length) return null;
+function drawTable(block, tools) {
+  const { title, columns, rows, total = 0 } = withoutEmptyColumns(block);
+  if (!columns.length) return null;
   const tops = columns.map((column, index) => column.bar && largest(rows.map((row) => row[index])));
   const drawRow = (row) =>
     el(
@@ -56,6 +57,12 @@ function drawTable({ title, columns, rows, total = 0 }, tools) {
   update();
   const table = el("table", { "aria-label": title }, el("thead", el("tr", headers)), body);
   return [el("div.scrolls", table), pages.footer];
+}
+
+function withoutEmptyColumns(block) {
+  const isUsed = block.columns.map((_, index) => block.rows.some((row) => (row[index] ?? "") !== ""));
+  const used = (cells) => cells.filter((_, index) => isUsed[index]);
+  return { ...block, columns: used(block.columns), rows: block.rows.map(used) };
 }
 
 function isNumeric({ unit = "text" }) {
