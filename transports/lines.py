@@ -26,7 +26,10 @@ class LineChannel:
             raise line
         return line
 
-    async def send(self, message: bytes) -> None:
+    def write(self, message: bytes) -> None:
         self.stream.write(message + b"\n")
+
+    async def send(self, message: bytes) -> None:
+        self.write(message)
         if self.stream.congested:
             await self.stream.drain()

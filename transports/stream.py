@@ -29,6 +29,7 @@ class Stream(asyncio.Protocol):
         """While it is the peer's turn to speak: when a listener stops waiting for it."""
         self.ended = False
         """The peer will send no more."""
+        self.received = 0
         self.on_end: Callable[[], None] | None = None
         self.reader: asyncio.ReadTransport
         self.writer: asyncio.WriteTransport
@@ -112,6 +113,7 @@ class Stream(asyncio.Protocol):
         if self.ended:
             return
         self._chunks.append(data)
+        self.received += len(data)
         self._unread += len(data)
         if self._unread >= _READ_AHEAD_BYTES:
             self.reader.pause_reading()
