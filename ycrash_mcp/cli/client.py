@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -74,7 +75,8 @@ def _spawned(arguments: argparse.Namespace) -> Iterator[Exchange]:
         *(f"--allow={root}" for root in arguments.allow or []),
     ]
     command += [f"--toolsets={arguments.toolsets}"] if arguments.toolsets else []
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+    variables = {"YCRASH_MCP_LOG_LEVEL": "warning", **os.environ}
+    with subprocess.Popen(command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
 
         def replies() -> Iterator[Message]:
             assert server.stdout

@@ -76,7 +76,8 @@ class Log(logging.Handler):
         self._line(record.levelname.lower(), {"message": self.format(record)})
 
     def audit(self, tool: str, arguments: dict[str, Any], outcome: str, seconds: float) -> None:
-        """Written at every level."""
+        if self.level > logging.INFO:
+            return
         fields = {"event": "call", "tool": tool[:128], "input": _input_name(arguments), "outcome": outcome}
         self._line("info", fields | {"durationMs": round(seconds * 1000, 1)})
 

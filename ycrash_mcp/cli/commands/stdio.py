@@ -2,7 +2,7 @@
 
 import argparse
 
-from transports import stdio
+from transports.stdio import serve
 from ycrash_mcp.cli.application import Application, add_server_arguments
 from ycrash_mcp.cli.environment import Environment
 
@@ -11,5 +11,5 @@ add_arguments = add_server_arguments
 
 def run(arguments: argparse.Namespace, environment: Environment) -> int:
     application = Application(arguments, environment)
-    application.run(lambda: stdio.serve(application.server, max_message_bytes=application.max_message_bytes))
+    application.run(lambda: serve(application.server, max_message_bytes=application.max_message_bytes))
     return 0
