@@ -1,0 +1,32 @@
+"""Heap dumps of real JVMs. `python -m tests.analysis.heap.recording` records the sample again."""
+
+import gzip
+import tempfile
+from pathlib import Path
+
+from tests.support.jvm import jdk
+from tests.support.needs import ROOT
+
+PROGRAMS = Path(__file__).with_name("programs")
+SAMPLE = ROOT / "samples" / "static-map.hprof.gz"
+
+
+def record_static_map(folder, sessions=2400):
+    """A JDK 17 dump in which `StaticMap.SESSIONS` holds the heap. It has no variable of the caller's."""
+    jdk().compile([PROGRAMS / "StaticMap.java"], Path(folder, "classes"))
+    name = f"static-map-{sessions}.hprof"
+    options = [
+        "-Xmx128m",
+        "-XX:+UseSerialGC",
+        "-XX:-UsePerfData",
+        "-Duser.name=app",
+        "-Duser.home=/app",
+        "-Dos.version=1",
+    ]
+    jdk().run("java", *options, "-cp", "classes", "StaticMap", name, sessions, cwd=folder, env={})
+    return Path(folder, name)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as neutral:
+        SAMPLE.write_bytes(gzip.compress(record_static_map(neutral).read_bytes(), mtime=0))

@@ -1,0 +1,151 @@
+"""From a dump's records to the graph of its objects, with their sizes."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from ycrash_mcp.analysis.heap import codes
+from ycrash_mcp.analysis.heap.classes import UNKNOWN, Classes, Symbols, read_classes
+from ycrash_mcp.analysis.heap.codes import Array
+from ycrash_mcp.analysis.heap.hprof import Dump
+from ycrash_mcp.analysis.heap.index import IndexWriter
+from ycrash_mcp.analysis.heap.kernels import link
+from ycrash_mcp.analysis.heap.kernels.lookup import IdTable, id_table
+from ycrash_mcp.analysis.heap.layout import Layout, infer_layout
+from ycrash_mcp.analysis.heap.model import Facts
+from ycrash_mcp.analysis.heap.objects import Objects
+from ycrash_mcp.analysis.heap.records import Records
+from ycrash_mcp.analysis.heap.room import MAX_REFERENCES
+from ycrash_mcp.analysis.heap.roots import extra_edges, permanent_classes, read_roots
+from ycrash_mcp.errors import UserError
+from ycrash_mcp.units import counted
+
+_SAMPLE_RUNS, _SAMPLE_RUN = 16, 2000
+
+
+class GraphBuilder:
+    """Puts the graph into the index. Each large array is dropped as soon as it has served."""
+
+    def __init__(self, dump: Dump, records: Records, index: IndexWriter) -> None:
+        self._dump = dump
+        self._records = records
+        self._index = index
+        top = records.top_level
+        index.put(ids=records.ids, offsets=records.offsets)
+        index.put(symbols=top[codes.SYMBOL], class_names=top[codes.LOAD_CLASS])
+        index.put(frames=top[codes.FRAME], traces=top[codes.TRACE])
+        self._objects: IdTable | None = id_table(records.ids)
+        self.classes = self._read_classes(self._objects)
+        self._class_table = id_table(dump.numbers(records.classes + 1, dump.id_size))
+        roots = read_roots(dump, records, self._objects)
+        self._permanent = permanent_classes(dump, records, self.classes, roots)
+        sources, targets = extra_edges(self.classes, self._permanent, roots, self._objects)
+        index.put(roots=roots.view(np.int32), extra_sources=sources, extra_targets=targets)
+        index.put(permanent=self._permanent)
+        starts = np.linspace(0, len(records.ids), _SAMPLE_RUNS, endpoint=False).astype(np.intp)
+        self._sample = np.unique(np.minimum(starts[:, None] + np.arange(_SAMPLE_RUN), len(records.ids) - 1))
+        self._sample_ids = records.ids[self._sample]
+        records.ids = np.empty(0)
+        index.spill("ids")
+
+    def build(self, progress: Callable[[float], None]) -> Facts:
+        dump, records, index = self._dump, self._records, self._index
+        lengths, dangling = self._link(progress)
+        self._objects, records.offsets = None, np.empty(0)
+        index.spill("offsets")
+        class_of = index["class_of"]
+        jdk = _jdk_version(Objects(index, self.classes, lambda: dump))
+        kinds, sampled = class_of[self._sample], lengths[self._sample]
+        assumed = jdk or (17 if self.classes.named("java.lang.Module") >= 0 else 6)
+        layout, is_measured = infer_layout(
+            self.classes, dump.id_size, assumed, self._sample_ids, kinds, sampled
+        )
+        used = np.zeros(len(self.classes), bool)
+        link.mark_classes(class_of, used)
+        self._measure(layout, np.flatnonzero(used).tolist(), lengths)
+        index.put(shallow=lengths)
+        damage = list(records.damage)
+        unknown = self.classes.named(UNKNOWN)
+        if used[unknown:].any():
+            damage.append(f"it lacks the class of {counted(int((class_of >= unknown).sum()), 'object')}")
+        items = self.classes.items
+        return Facts(items, dump.widths, layout, is_measured, jdk, damage, records.dump_count, dangling)
+
+    def _read_classes(self, objects: IdTable) -> Classes:
+        dump, records = self._dump, self._records
+        symbols = Symbols(dump, records.top_level[codes.SYMBOL])
+        items = read_classes(dump, symbols, records.top_level[codes.LOAD_CLASS], records.classes)
+        nodes = records.offsets.searchsorted(records.classes).tolist()
+        loaders = objects.find(np.array([item.loader_id for item in items])).tolist()
+        for item, node, loader in zip(items, nodes, loaders, strict=False):
+            item.node, item.loader = node, loader
+        return Classes(items, dump.widths)
+
+    def _link(self, progress: Callable[[float], None]) -> tuple[Array, int]:
+        """Returns each array's length, and the number of references that lead nowhere."""
+        assert self._objects
+        dump, offsets, index = self._dump, self._records.offsets, self._index
+        count, sources, targets = len(offsets), index["extra_sources"], index["extra_targets"]
+        room = min(self._records.most_edges + len(sources), MAX_REFERENCES)
+        graph = link.Graph(
+            np.zeros(count + 2, np.uint32),
+            np.empty(room, np.int32),
+            np.empty(room, np.uint16),
+            np.empty(count + 1, np.int32),
+        )
+        lengths, counts = np.zeros(count + 1, np.uint32), np.zeros(3, np.int64)
+        tables = (
+            self._objects,
+            self._class_table,
+            self._shapes(),
+            link.Extras(np.append(sources, -1), targets),
+        )
+        for first, last in dump.windows(offsets):
+            link.link(dump.data, dump.id_size, offsets, first, last, *tables, graph, lengths, counts)
+            progress(last / count)
+        edges, extras, dangling = counts.tolist()
+        end = edges + len(targets) - extras
+        if end > room:
+            raise UserError(f"{dump.name} has more than {MAX_REFERENCES:,} references, which is the limit.")
+        graph.edges[edges:end], graph.slots[edges:end] = targets[extras:], codes.EXTRA_SLOT
+        graph.first_edge[-1], graph.class_of[-1] = end, self.classes.named("java.lang.Class")
+        index.put(**graph._replace(edges=graph.edges[:end], slots=graph.slots[:end])._asdict())
+        return lengths, dangling
+
+    def _shapes(self) -> link.Shapes:
+        classes = self.classes
+        references = [classes.references(kind) for kind in range(len(classes))]
+        referents = np.full(len(classes), -1)
+        for kind in classes.family(codes.REFERENCE_CLASS):
+            referents[kind] = classes.slot(kind, "referent", codes.REFERENCE_CLASS)
+        primitive_arrays = np.full(256, classes.named(f"{UNKNOWN}[]"))
+        for element_type, (name, *_) in codes.PRIMITIVES.items():
+            primitive_arrays[element_type] = classes.named(f"{name}[]")
+        return link.Shapes(
+            np.cumsum([0, *map(len, references)]),
+            np.array([field.offset for fields in references for field in fields], np.int64),
+            referents,
+            np.where(self._permanent, -1, [item.node for item in classes.items]),
+            primitive_arrays,
+            classes.named("java.lang.Class"),
+            classes.named(UNKNOWN),
+        )
+
+    def _measure(self, layout: Layout, kinds: list[int], lengths: Array) -> None:
+        """Turns `lengths` into shallow sizes."""
+        bases, element_sizes = layout.sizes(self.classes, kinds)
+        link.measure(self._index["class_of"], bases, element_sizes, layout.alignment, lengths)
+        empty_class = int(bases[self.classes.named("java.lang.Class")])
+        for item in self.classes.items:
+            if item.node >= 0:
+                lengths[item.node] = layout.class_object_size(item, empty_class) // codes.SIZE_UNIT
+        lengths[-1] = 0
+
+
+def _jdk_version(objects: Objects) -> int | None:
+    for holder in ("java.lang.VersionProps", "sun.misc.Version"):
+        for name in ("VERSION_NUMBER", "java_version"):
+            if match := re.match(r"(?:1\.)?([1-9][0-9]?)", objects.text(objects.static(holder, name)) or ""):
+                return int(match[1])
+    return None

@@ -1,0 +1,61 @@
+"""An HPROF file, mapped into memory."""
+
+import mmap
+from collections.abc import Iterator
+
+import numpy as np
+
+from ycrash_mcp.analysis.heap.codes import PRIMITIVES, REFERENCE, Array
+from ycrash_mcp.analysis.source import Source
+from ycrash_mcp.errors import UserError
+
+HEADER_BYTES = 31
+WINDOW_BYTES = 16 << 20
+CAPTURE_AGAIN = "Capture it again with `jcmd PID GC.heap_dump FILE`, and copy it as a binary file."
+
+
+class Dump:
+    def __init__(self, source: Source) -> None:
+        header = source.head(HEADER_BYTES)
+        self.name = source.name
+        self.id_size = int.from_bytes(header[19:23])
+        if len(header) < HEADER_BYTES or header[18] or self.id_size not in (4, 8):
+            raise UserError(f"{source.name} has a damaged or incomplete HPROF header. {CAPTURE_AGAIN}")
+        self.format = header[:18].decode("ascii", "replace")
+        self.epoch_ms = int.from_bytes(header[23:])
+        try:
+            self.bytes = mmap.mmap(source.file.fileno(), source.size, access=mmap.ACCESS_READ)
+        except ValueError:
+            raise UserError(f"{source.name} shrank while it was being read. Analyse a copy.") from None
+        self.data = np.frombuffer(self.bytes, np.uint8)
+        # Ids are signed when they fill 64 bits, as in the kernels.
+        self.id_code = "q" if self.id_size == 8 else "I"
+        self.codes = {kind: code for kind, (_, _, code, _) in PRIMITIVES.items()} | {REFERENCE: self.id_code}
+        self.widths = {kind: np.dtype(code).itemsize for kind, code in self.codes.items()}
+
+    def number(self, at: int, width: int = 4) -> int:
+        return int.from_bytes(self.bytes[at : at + width], signed=width == 8)
+
+    def numbers(self, offsets: Array, width: int = 4) -> Array:
+        """The big-endian number at each offset, and 0 where the file ends before it."""
+        count = len(self.data) - width + 1
+        everywhere: Array = np.ndarray(count, ">i8" if width == 8 else f">u{width}", self.data, strides=(1,))
+        return np.where(offsets < count, everywhere[np.minimum(offsets, count - 1)], 0).astype(np.int64)
+
+    def windows(self, offsets: Array) -> Iterator[tuple[int, int]]:
+        """Ranges of the ascending `offsets`, each of which is released once the caller has read it."""
+        first = 0
+        while first < len(offsets):
+            last = int(offsets.searchsorted(offsets[first] + WINDOW_BYTES))
+            yield first, last
+            self.release()
+            first = last
+
+    def release(self) -> None:
+        release_pages(self.bytes)
+
+
+def release_pages(mapping: mmap.mmap) -> None:
+    """Pages that were read count as this process's memory until they are handed back."""
+    if hasattr(mapping, "madvise"):
+        mapping.madvise(mmap.MADV_DONTNEED)

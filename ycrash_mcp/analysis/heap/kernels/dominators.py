@@ -1,0 +1,164 @@
+"""Exact dominators by the Semi-NCA algorithm, with no recursion and no reversed graph."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ycrash_mcp.analysis.heap.codes import SIZE_UNIT, Array
+from ycrash_mcp.analysis.heap.kernels.jit import kernel
+
+
+class Search(NamedTuple):
+    """A depth-first search over strong edges. All but `numbers` is by the search's own numbers."""
+
+    numbers: Array
+    """By node. 0 for the root and for what was not reached."""
+    parents: Array
+    semis: Array
+    backward: Array
+    """Edges from a later number to an earlier one, as target << 32 | source."""
+
+
+class Tree(NamedTuple):
+    """The dominator tree in preorder, so that what an object retains lies in the places right after it."""
+
+    places: Array
+    """By node, and -1 if it is not strongly reachable. The rest is by place, and the root's is 0."""
+    nodes: Array
+    parents: Array
+    spans: Array
+    """The number of objects retained, the object itself included."""
+
+
+def search(first_edge: Array, edges: Array) -> Search:
+    """From the last node."""
+    size = len(first_edge) - 1
+    found = Search(
+        np.zeros(size, np.int32),
+        np.zeros(size, np.int32),
+        np.zeros(size, np.int32),
+        np.empty(len(edges), np.int64),
+    )
+    count, backward = _search(first_edge, edges, found, np.empty(2 * size, np.uint32))
+    return Search(found.numbers, found.parents[:count], found.semis[:count], found.backward[:backward])
+
+
+def dominator_tree(found: Search) -> Tree:
+    """Uses up `found`: its arrays become the tree's."""
+    found.backward.sort()
+    first, second = found.parents.copy(), np.empty_like(found.parents)
+    _find_semidominators(found.backward, found.semis, first, second)
+    _find_dominators(found.parents, found.semis, first, second)
+    _arrange(found.numbers, found.parents, found.semis, first, second)
+    return Tree(found.numbers, first, second, found.parents)
+
+
+@kernel
+def _search(first_edge: Array, edges: Array, found: Search, stack: Array) -> tuple[int, int]:
+    numbers, parents, semis, backward = found
+    edge, end = np.int64(first_edge[-2]), np.int64(first_edge[-1])
+    current, count, backward_count, depth = 0, 1, 0, 0
+    while edge < end or depth:
+        if edge == end:
+            depth -= 2
+            current, edge, end = parents[current], stack[depth], stack[depth + 1]
+            continue
+        target = edges[edge]
+        edge += 1
+        if target < 0:
+            continue
+        number = numbers[target]
+        if number == 0:
+            numbers[target] = count
+            parents[count] = semis[count] = current
+            if first_edge[target] < first_edge[target + 1]:
+                stack[depth], stack[depth + 1] = edge, end
+                depth += 2
+                current, edge, end = count, first_edge[target], first_edge[target + 1]
+            count += 1
+        elif number > current:
+            semis[number] = min(semis[number], current)
+        elif number < current and semis[number] > 0:
+            backward[backward_count] = np.int64(number) << 32 | current
+            backward_count += 1
+    return count, backward_count
+
+
+@kernel
+def _find_semidominators(backward: Array, semis: Array, ancestors: Array, least: Array) -> None:
+    """`least[v]` is the least semidominator from v up to, but not including, `ancestors[v]`."""
+    edge = len(backward) - 1
+    for number in range(len(semis) - 1, -1, -1):
+        semi = semis[number]
+        while edge >= 0 and backward[edge] >> 32 == number:
+            source = backward[edge] & 0xFFFFFFFF
+            edge -= 1
+            while source > number and semi > 0:
+                above = ancestors[source]
+                if above > number:  # Halve the path for later walks.
+                    least[source] = min(least[source], least[above])
+                    ancestors[source] = ancestors[above]
+                semi = min(semi, least[source])
+                source = ancestors[source]
+        semis[number] = least[number] = semi
+
+
+@kernel
+def _find_dominators(parents: Array, semis: Array, jumps: Array, depths: Array) -> None:
+    """Replace each parent by the dominator. Jump pointers keep the climb short on long chains."""
+    jumps[0] = depths[0] = 0
+    for number in range(1, len(parents)):
+        above = parents[number]
+        while above > semis[number]:
+            above = jumps[above] if jumps[above] >= semis[number] else parents[above]
+        parents[number] = above
+        jump = jumps[above]
+        depths[number] = depths[above] + 1
+        is_even = depths[above] - depths[jump] == depths[jump] - depths[jumps[jump]]
+        jumps[number] = jumps[jump] if is_even else above
+
+
+@kernel
+def _arrange(numbers: Array, dominators: Array, places: Array, first: Array, second: Array) -> None:
+    """Leaves the tree's places in `numbers`, spans in `dominators`, nodes in `first`, parents in `second`."""
+    count = len(dominators)
+    spans, next_free = first, second
+    for number in range(count):
+        spans[number] = 1
+    for number in range(count - 1, 0, -1):
+        spans[dominators[number]] += spans[number]
+    places[0], next_free[0] = 0, 1
+    for number in range(1, count):
+        places[number] = next_free[dominators[number]]
+        next_free[dominators[number]] += spans[number]
+        next_free[number] = places[number] + 1
+    for number in range(count):
+        second[places[number]] = places[dominators[number]]
+    for number in range(count):
+        dominators[places[number]] = spans[number]
+    for node in range(len(numbers)):
+        if numbers[node] or node == len(numbers) - 1:
+            numbers[node] = places[numbers[node]]
+            first[numbers[node]] = node
+        else:
+            numbers[node] = -1
+
+
+@kernel
+def add_up(nodes: Array, parents: Array, shallow: Array, retained: Array) -> None:
+    """Retained bytes by place, into zeros."""
+    for place in range(len(nodes) - 1, 0, -1):
+        retained[place] += shallow[nodes[place]] * SIZE_UNIT
+        retained[parents[place]] += retained[place]
+
+
+@kernel
+def add_up_groups(
+    nodes: Array, spans: Array, retained: Array, groups: Array, ends: Array, totals: Array
+) -> None:
+    """What each group's members retain, leaving out a member that another one retains."""
+    for place in range(1, len(nodes)):
+        group = groups[nodes[place]]
+        if place >= ends[group]:
+            ends[group] = place + spans[place]
+            totals[group] += retained[place]

@@ -1,0 +1,79 @@
+"""Compiling kernels, and the machine operations that they use."""
+
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+from ycrash_mcp.analysis.heap import codes
+from ycrash_mcp.analysis.heap.codes import Array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Counting references to array arguments makes hot loops several times slower.
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SOURCES = [Path(codes.__file__), *sorted(Path(__file__).parent.glob("*.py"))]
+_EDITION = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
+_BYTE, _INT, _LONG = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+
+
+def kernel(function: Function) -> Function:
+    """Cached beside the source or else in the user's cache folder. With neither writable, in memory only."""
+    # numba looks only at the kernel's own file, and would miss a change in a helper or a constant.
+    function.__qualname__ += f"_{_EDITION:08x}"
+    compiled = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def helper(function: Function) -> Function:
+    """A function that only kernels call."""
+    return cast(Function, njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function))
+
+
+def _operation(arity: int, emit: Callable[..., Any]) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if arity == 1:
+            return emit(builder, arguments[0])
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        return emit(builder, builder.gep(array.data, [arguments[1]]))
+
+    if arity == 1:
+        return intrinsic(lambda _, value: (types.int64(types.int64), generate))
+    return intrinsic(lambda _, array, index: (types.int64(array, types.int64), generate))
+
+
+def _load(bits: int) -> Callable[[Array, int], int]:
+    def emit(builder: Any, address: Any) -> Any:
+        value = builder.load(builder.bitcast(address, ir.IntType(bits).as_pointer()), align=1)
+        return builder.zext(builder.bswap(value), _LONG)
+
+    return cast(Callable[[Array, int], int], _operation(2, emit))
+
+
+def _emit_prefetch(builder: Any, address: Any) -> Any:
+    shape = ir.FunctionType(ir.VoidType(), [_BYTE.as_pointer(), _INT, _INT, _INT])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [_BYTE.as_pointer()], shape)
+    builder.call(function, [builder.bitcast(address, _BYTE.as_pointer()), _INT(0), _INT(3), _INT(1)])
+    return _LONG(0)
+
+
+# Big-endian and unaligned, at a position in an array of bytes.
+read16, read32, read64 = _load(16), _load(32), _load(64)
+prefetch: Callable[[Array, int], int] = _operation(2, _emit_prefetch)
+"""Harmless at any index."""
+count_bits: Callable[[int], int] = _operation(1, lambda builder, value: builder.ctpop(value))
+
+GOLDEN = -0x61C8864680B583EB
+"""2**64 over the golden ratio, as a signed integer: multiplying by it scatters bits."""
+
+
+@helper
+def read_id(data: Array, at: int, id_size: int) -> int:
+    return read64(data, at) if id_size == 8 else read32(data, at)

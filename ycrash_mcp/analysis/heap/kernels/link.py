@@ -1,0 +1,137 @@
+"""The second pass: each object's class, size and references."""
+
+from typing import NamedTuple
+
+from ycrash_mcp.analysis.heap.codes import (
+    CLASS,
+    CLASS_SLOT,
+    ELEMENT_SLOT,
+    EXTRA_SLOT,
+    INSTANCE,
+    OBJECT_ARRAY,
+    SIZE_UNIT,
+    Array,
+)
+from ycrash_mcp.analysis.heap.kernels.jit import helper, kernel, prefetch, read32, read_id
+from ycrash_mcp.analysis.heap.kernels.lookup import IdTable, find
+
+
+class Graph(NamedTuple):
+    """Nodes are numbered in file order. The last stands for the JVM, and refers to every GC root."""
+
+    first_edge: Array
+    """Node n's edges are `first_edge[n]` up to `first_edge[n + 1]`."""
+    edges: Array
+    """The target, or its complement for the referent of a java.lang.ref.Reference."""
+    slots: Array
+    class_of: Array
+
+
+class Shapes(NamedTuple):
+    """What the pass knows about each class."""
+
+    first_field: Array
+    field_offsets: Array
+    """Of the reference fields in an instance's record, ascending. Class c's start at `first_field[c]`."""
+    referent_slot: Array
+    node: Array
+    """The class object that instances keep alive, or -1 if it lives on anyway."""
+    primitive_arrays: Array
+    """The class of an array, by element type."""
+    class_class: int
+    unknown_class: int
+
+
+class Extras(NamedTuple):
+    """Edges that no instance or array record holds, sorted by source, and closed by a source of -1."""
+
+    sources: Array
+    targets: Array
+
+
+EDGES, EXTRAS, DANGLING = range(3)
+
+
+@helper
+def _add(graph: Graph, edge: int, target: int, slot: int) -> int:
+    if edge == len(graph.edges):
+        return edge
+    graph.edges[edge] = target
+    graph.slots[edge] = slot
+    return edge + 1
+
+
+@kernel
+def link(
+    data: Array,
+    id_size: int,
+    offsets: Array,
+    first: int,
+    last: int,
+    objects: IdTable,
+    classes: IdTable,
+    shapes: Shapes,
+    extras: Extras,
+    graph: Graph,
+    lengths: Array,
+    counts: Array,
+) -> None:
+    """Fill in the nodes from `first` up to `last`. `counts` carries over from one call to the next."""
+    edge, extra, dangling = counts[EDGES], counts[EXTRAS], counts[DANGLING]
+    for node in range(first, last):
+        at = offsets[node]
+        prefetch(data, at + 2048)
+        tag, kind, length = data[at], shapes.class_class, 0
+        body = at + 9 + 2 * id_size
+        if tag in (INSTANCE, OBJECT_ARRAY) and body <= len(data):
+            is_array = tag == OBJECT_ARRAY
+            kind = find(classes, read_id(data, at + id_size + (9 if is_array else 5), id_size))
+            if kind < 0:
+                kind = shapes.unknown_class + is_array
+            if is_array:
+                length = min(read32(data, at + 5 + id_size), (len(data) - body) // id_size)
+                fields, count, end = 0, length, len(data)
+            else:
+                fields = shapes.first_field[kind]
+                count, end = shapes.first_field[kind + 1] - fields, body + read32(data, body - 4)
+            end = min(end, len(data)) - id_size
+            for slot in range(count):
+                field = body + (slot * id_size if is_array else shapes.field_offsets[fields + slot])
+                if field > end:
+                    break
+                target_id = read_id(data, field, id_size)
+                if target_id == 0:
+                    continue
+                target = find(objects, target_id)
+                if target < 0:
+                    dangling += 1
+                elif is_array:
+                    edge = _add(graph, edge, target, ELEMENT_SLOT)
+                else:
+                    edge = _add(graph, edge, ~target if slot == shapes.referent_slot[kind] else target, slot)
+            if shapes.node[kind] >= 0:
+                edge = _add(graph, edge, shapes.node[kind], CLASS_SLOT)
+        elif tag != CLASS:
+            kind, length = shapes.primitive_arrays[data[at + 9 + id_size]], read32(data, at + 5 + id_size)
+        while extras.sources[extra] == node:
+            edge = _add(graph, edge, extras.targets[extra], EXTRA_SLOT)
+            extra += 1
+        graph.class_of[node] = kind
+        graph.first_edge[node + 1] = edge
+        lengths[node] = length
+    counts[EDGES], counts[EXTRAS], counts[DANGLING] = edge, extra, dangling
+
+
+@kernel
+def measure(class_of: Array, bases: Array, element_sizes: Array, alignment: int, lengths: Array) -> None:
+    """Replace each length by the object's shallow size."""
+    for node in range(len(lengths)):
+        kind = class_of[node]
+        size = (bases[kind] + lengths[node] * element_sizes[kind] + alignment - 1) & -alignment
+        lengths[node] = size // SIZE_UNIT
+
+
+@kernel
+def mark_classes(class_of: Array, used: Array) -> None:
+    for node in range(len(class_of)):
+        used[class_of[node]] = True

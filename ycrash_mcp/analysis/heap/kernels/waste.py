@@ -1,0 +1,159 @@
+"""Counting the bytes that a leaner program would not need, by the field that holds them."""
+
+from typing import NamedTuple
+
+from ycrash_mcp.analysis.heap.codes import (
+    ARRAYS,
+    BLANK_ARRAYS,
+    BOXED,
+    BYTES,
+    COLLECTIONS,
+    COUNT,
+    EXAMPLE,
+    EXAMPLE_BYTES,
+    PRIMITIVE_ARRAY,
+    SIZE_UNIT,
+    STRINGS,
+    STRONG,
+    Array,
+)
+from ycrash_mcp.analysis.heap.kernels.jit import GOLDEN, helper, kernel, prefetch, read32, read64
+from ycrash_mcp.analysis.heap.kernels.link import Graph
+from ycrash_mcp.analysis.heap.kernels.reach import Paths
+
+PLAIN, VALUES, STRING, SLICED_STRING, BOX, LIST, TABLE = range(7)
+BATCH = 64
+
+
+class Roles(NamedTuple):
+    """By class."""
+
+    role: Array
+    detail: Array
+    """The bytes of an element or of a box's value, or the slot of a string's or a collection's array."""
+    reference_size: int
+    array_header: int
+
+
+@helper
+def _charge(totals: Array, kind: int, holder: int, node: int, size: int) -> None:
+    totals[kind, holder, BYTES] += size
+    totals[kind, holder, COUNT] += 1
+    if size > totals[kind, holder, EXAMPLE_BYTES]:
+        totals[kind, holder, EXAMPLE] = node
+        totals[kind, holder, EXAMPLE_BYTES] = size
+
+
+@helper
+def _field(graph: Graph, node: int, slot: int) -> int:
+    for edge in range(graph.first_edge[node], graph.first_edge[node + 1]):
+        if graph.slots[edge] == slot:
+            target: int = graph.edges[edge]
+            return target
+    return -1
+
+
+@kernel
+def count_overheads(graph: Graph, shallow: Array, paths: Paths, roles: Roles, totals: Array) -> None:
+    """Boxes, sparse collections, and strings that share another's array."""
+    for node in range(len(shallow) - 1):
+        role, detail = roles.role[graph.class_of[node]], roles.detail[graph.class_of[node]]
+        if role in (PLAIN, VALUES, SLICED_STRING) or paths.reach[node] != STRONG:
+            continue
+        size, holder = shallow[node] * SIZE_UNIT, paths.holder[node]
+        if role == BOX:
+            _charge(totals, BOXED, holder, node, size - detail)
+            continue
+        array = _field(graph, node, detail)
+        owns_array = array >= 0 and paths.via[array] == node
+        if role == STRING:
+            if array >= 0 and not owns_array:
+                _charge(totals, STRINGS, holder, node, size)
+            continue
+        used = graph.first_edge[array + 1] - graph.first_edge[array] if array >= 0 else 0
+        array_size = shallow[array] * SIZE_UNIT if owns_array else 0
+        room, needed = array_size - roles.array_header, used * roles.reference_size
+        if used == 0:
+            _charge(totals, COLLECTIONS, holder, node, size + array_size)
+        elif needed * 4 < room:
+            _charge(totals, COLLECTIONS, holder, node, room - needed * (2 if role == TABLE else 1))
+
+
+@helper
+def _mix(digest: int, word: int) -> int:
+    digest = (digest ^ word) * GOLDEN
+    return digest ^ (digest >> 29 & 0x7FFFFFFFF)
+
+
+@helper
+def _digest(data: Array, at: int, end: int, digest: int) -> tuple[int, bool]:
+    """A 64-bit hash, never 0, and whether all the bytes are zero. Eight bytes of the file precede `end`."""
+    other, bits = 0, 0
+    while at + 16 <= end:
+        first, second = read64(data, at), read64(data, at + 8)
+        digest, other, bits = _mix(digest, first), _mix(other, second), bits | first | second
+        at += 16
+    while at < end:
+        word = read64(data, at) if at + 8 <= end else read64(data, end - 8) & ((1 << 8 * (end - at)) - 1)
+        digest, bits = _mix(digest, word), bits | word
+        at += 8
+    return _mix(_mix(digest, 0), other) | 1, bits == 0
+
+
+@kernel
+def count_duplicates(
+    data: Array,
+    id_size: int,
+    offsets: Array,
+    arrays: Array,
+    class_of: Array,
+    shallow: Array,
+    paths: Paths,
+    roles: Roles,
+    seen: Array,
+    batch: Array,
+    totals: Array,
+) -> None:
+    """Charge each of `arrays` whose content came before. `seen` is a hash set with room for them all."""
+    mask = len(seen) - 1
+    for first in range(0, len(arrays), BATCH):
+        count = min(BATCH, len(arrays) - first)
+        # Hashing a batch before looking any of it up lets the set's cache misses overlap.
+        for index in range(count):
+            node = arrays[first + index]
+            at = offsets[node]
+            body = at + 10 + id_size
+            prefetch(data, at + 2048)
+            batch[index, 0] = 0
+            if body > len(data) or data[at] != PRIMITIVE_ARRAY:
+                continue
+            size = min(read32(data, body - 5) * roles.detail[class_of[node]], len(data) - body)
+            is_text = STRING <= roles.role[class_of[paths.via[node]]] <= SLICED_STRING
+            seed = _mix(size, (data[body - 1] * 2 + is_text) << 40)
+            digest, is_blank = _digest(data, body, body + size, seed)
+            batch[index, 0] = digest
+            batch[index, 1] = STRINGS if is_text else BLANK_ARRAYS if is_blank else ARRAYS
+            prefetch(seen, digest >> 20 & mask)
+        for index in range(count):
+            node, digest, kind = arrays[first + index], batch[index, 0], batch[index, 1]
+            place = digest >> 20 & mask
+            while seen[place] != 0 and seen[place] != digest:
+                place = (place + 1) & mask
+            if seen[place] == 0:
+                seen[place] = digest
+            elif digest:
+                size = shallow[node] * SIZE_UNIT
+                if kind == STRINGS:
+                    node = paths.via[node]
+                    size += shallow[node] * SIZE_UNIT
+                _charge(totals, kind, paths.holder[node], node, size)
+
+
+@kernel
+def list_arrays(class_of: Array, reach: Array, roles: Roles, arrays: Array) -> None:
+    """The strongly reachable arrays of primitives."""
+    count = 0
+    for node in range(len(class_of)):
+        if roles.role[class_of[node]] == VALUES and reach[node] == STRONG and count < len(arrays):
+            arrays[count] = node
+            count += 1

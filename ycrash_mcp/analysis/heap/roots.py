@@ -1,0 +1,63 @@
+"""GC roots, and the other edges that no instance or array record holds."""
+
+import numpy as np
+
+from ycrash_mcp.analysis.heap import codes
+from ycrash_mcp.analysis.heap.classes import Classes
+from ycrash_mcp.analysis.heap.codes import Array
+from ycrash_mcp.analysis.heap.hprof import Dump
+from ycrash_mcp.analysis.heap.kernels.lookup import IdTable
+from ycrash_mcp.analysis.heap.records import Records
+
+# The JVM never unloads the classes of these loaders.
+_BUILT_IN_LOADERS = (
+    "jdk.internal.loader.ClassLoaders$AppClassLoader",
+    "jdk.internal.loader.ClassLoaders$PlatformClassLoader",
+    "sun.misc.Launcher$AppClassLoader",
+    "sun.misc.Launcher$ExtClassLoader",
+)
+
+
+def read_roots(dump: Dump, records: Records, objects: IdTable) -> Array:
+    """One row per root record that names an object of the dump."""
+    offsets = records.roots
+    roots = np.zeros(len(offsets), codes.ROOT_ROW)
+    roots["tag"] = dump.data[offsets]
+    roots["node"] = objects.find(dump.numbers(offsets + 1, dump.id_size))
+    roots["detail"] = dump.numbers(offsets + 5 + dump.id_size)
+    serials = dump.numbers(offsets + 1 + dump.id_size)
+    is_thread, is_local = roots["tag"] == codes.THREAD_OBJECT, np.isin(roots["tag"], codes.STACK_ROOTS)
+    threads = dict(zip(serials[is_thread].tolist(), roots["node"][is_thread].tolist(), strict=True))
+    roots["thread"] = -1
+    roots["thread"][is_local] = [threads.get(serial, -1) for serial in serials[is_local].tolist()]
+    return roots[roots["node"] >= 0]
+
+
+def permanent_classes(dump: Dump, records: Records, classes: Classes, roots: Array) -> Array:
+    """By class: whether it lives as long as the JVM. One whose loader the dump lacks is taken to."""
+    loaders = np.array(sorted({item.loader for item in classes.items} - {-1}), np.int64)
+    loader_class_ids = dump.numbers(records.offsets[loaders] + 5 + dump.id_size, dump.id_size)
+    built_in = [records.ids[item.node] for item in classes.items if item.name in _BUILT_IN_LOADERS]
+    lasting = {-1, *loaders[np.isin(loader_class_ids, built_in)].tolist()}
+    sticky = set(roots["node"][roots["tag"] == codes.STICKY_CLASS].tolist())
+    return np.array([item.loader in lasting or item.node in sticky for item in classes.items])
+
+
+def extra_edges(classes: Classes, permanent: Array, roots: Array, objects: IdTable) -> tuple[Array, Array]:
+    """Sources, sorted, and targets. Classes lead among the roots, so that paths prefer static fields."""
+    root = len(objects.places)
+    class_nodes = np.array([item.node for item in classes.items])
+    pinned = class_nodes[permanent & (class_nodes >= 0)]
+    linked = [link[1] for item in classes.items for link in item.links]
+    sources = np.concatenate(
+        [
+            np.repeat(class_nodes, [len(item.links) for item in classes.items]),
+            np.full(len(pinned), root),
+            np.where(roots["thread"] >= 0, roots["thread"], root),
+        ]
+    )
+    targets = np.concatenate([objects.find(np.array(linked, np.int64)), pinned, roots["node"]])
+    _, distinct = np.unique(sources << 32 | targets & 0xFFFFFFFF, return_index=True)
+    kept = np.sort(distinct[targets[distinct] >= 0])
+    kept = kept[sources[kept].argsort(kind="stable")]
+    return sources[kept].astype(np.int32), targets[kept].astype(np.int32)

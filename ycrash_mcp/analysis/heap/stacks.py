@@ -1,0 +1,82 @@
+"""The threads of a dump: their names, stacks and local variables."""
+
+from functools import cached_property
+
+from ycrash_mcp.analysis.heap import codes
+from ycrash_mcp.analysis.heap.classes import java_name
+from ycrash_mcp.analysis.heap.codes import Array
+from ycrash_mcp.analysis.heap.objects import Objects
+from ycrash_mcp.redact import mask_text
+
+_NATIVE_LINE = 2**32 - 3
+
+
+class Threads:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self.roots: Array = objects.index["roots"].view(codes.ROOT_ROW)
+        threads = self.roots[self.roots["tag"] == codes.THREAD_OBJECT]
+        self._trace_serials = dict(zip(threads["node"].tolist(), threads["detail"].tolist(), strict=True))
+        self._frame_texts: dict[int, str] = {}
+        self.nodes: list[int] = list(self._trace_serials)
+
+    def name(self, thread: int) -> str:
+        return mask_text(self._objects.text(self._objects.follow(thread, "name")) or "(unnamed)")
+
+    def depth(self, thread: int) -> int:
+        at = self._traces.get(self._trace_serials.get(thread, -1))
+        if at is None:
+            return 0
+        dump = self._objects.dump
+        return max(0, min(dump.number(at + 8), (dump.number(at - 4) - 12) // dump.id_size))
+
+    def frame(self, thread: int, number: int) -> str:
+        """Counted from the innermost, and empty if there is no such frame."""
+        if number >= self.depth(thread):
+            return ""
+        dump = self._objects.dump
+        at = self._traces[self._trace_serials[thread]] + 12 + number * dump.id_size
+        frame_id = dump.number(at, dump.id_size)
+        if frame_id not in self._frame_texts:
+            self._frame_texts[frame_id] = self._frame_text(frame_id)
+        return self._frame_texts[frame_id]
+
+    def stack(self, thread: int, limit: int) -> list[str]:
+        return [self.frame(thread, number) for number in range(min(limit, self.depth(thread)))]
+
+    def locals(self, thread: int) -> dict[int, int]:
+        """From each object on the thread's stack to the innermost frame that has it."""
+        rows = self.roots[self.roots["thread"] == thread]
+        rows = rows[rows["detail"].argsort()[::-1]]
+        return dict(zip(rows["node"].tolist(), rows["detail"].tolist(), strict=True))
+
+    def _frame_text(self, frame_id: int) -> str:
+        at = self._frames.get(frame_id)
+        if at is None:
+            return "(unknown frame)"
+        dump, symbols = self._objects.dump, self._objects.symbols
+        method, source = (symbols[dump.number(at + n * dump.id_size, dump.id_size)] for n in (1, 3))
+        serial, line = dump.number(at + 4 * dump.id_size), dump.number(at + 4 * dump.id_size + 4)
+        named_at = self._class_names.get(serial)
+        owner = (
+            java_name(symbols[dump.number(named_at + 8 + dump.id_size, dump.id_size)]) if named_at else "?"
+        )
+        source = "Native Method" if line == _NATIVE_LINE else source or "Unknown Source"
+        return f"{owner}.{method}({source}:{line})" if 0 < line < 2**31 else f"{owner}.{method}({source})"
+
+    def _by_key(self, name: str, width: int) -> dict[int, int]:
+        """The offsets of one kind of record, by the number that each starts with."""
+        offsets = self._objects.index[name]
+        return dict(zip(self._objects.dump.numbers(offsets, width).tolist(), offsets.tolist(), strict=True))
+
+    @cached_property
+    def _traces(self) -> dict[int, int]:
+        return self._by_key("traces", 4)
+
+    @cached_property
+    def _frames(self) -> dict[int, int]:
+        return self._by_key("frames", self._objects.dump.id_size)
+
+    @cached_property
+    def _class_names(self) -> dict[int, int]:
+        return self._by_key("class_names", 4)

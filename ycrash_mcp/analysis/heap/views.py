@@ -1,0 +1,171 @@
+"""Follow-up questions about a heap, answered from its index. Only rebuilding the index loads numba."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+
+from ycrash_mcp.analysis.contract import Query, Rows, Stored
+from ycrash_mcp.analysis.heap import codes
+from ycrash_mcp.analysis.heap.codes import Array
+from ycrash_mcp.analysis.heap.contents import Contents
+from ycrash_mcp.analysis.heap.hprof import Dump
+from ycrash_mcp.analysis.heap.index import open_index
+from ycrash_mcp.analysis.heap.model import Heap, largest
+from ycrash_mcp.analysis.heap.paths import Paths
+from ycrash_mcp.errors import UserError
+
+_OBJECT_ID = re.compile(r"(?:0x)?([0-9a-f]{1,16})", re.IGNORECASE)
+
+
+def query(stored: Stored, query: Query) -> Rows:
+    with _opened(stored) as heap:
+        rows = _VIEWS[query.view](heap, query)
+        if heap.facts.damage:
+            rows.about["partial"] = True
+        return rows
+
+
+@contextmanager
+def _opened(stored: Stored) -> Iterator[Heap]:
+    if index := open_index(stored.cache_dir):
+        with closing(index):
+            yield Heap(index, lambda: Dump(stored.reopen()))
+    else:
+        dump = Dump(stored.reopen())
+        from ycrash_mcp.analysis.heap.build import built_heap
+
+        with built_heap(dump, stored.cache_dir, lambda _fraction, _step: None) as heap:
+            yield heap
+
+
+def _histogram(heap: Heap, query: Query) -> Rows:
+    kinds = heap.classes_by_size()
+    kinds = kinds[_matching(heap, query.filter)[kinds]]
+    keys = {
+        "shallowBytes": heap.class_sizes.sum(1),
+        "retainedBytes": heap.index["class_retained"],
+        "instances": heap.class_counts.sum(1),
+    }
+    return Rows(heap.histogram(kinds[_page(keys[_sort(query, *keys)][kinds], query)]), len(kinds))
+
+
+def _instances(heap: Heap, query: Query) -> Rows:
+    if not query.filter:
+        raise UserError("The instances view needs filter: a class name, as the histogram view gives it.")
+    exact = [kind for kind, item in enumerate(heap.classes.items) if item.name == query.filter]
+    nodes = heap.instances(exact or np.flatnonzero(_matching(heap, query.filter)).tolist())
+    is_shallow = _sort(query, "retainedBytes", "shallowBytes") == "shallowBytes"
+    sizes = heap.index["shallow"][nodes].astype(np.int64) if is_shallow else heap.retained(nodes)
+    shown = nodes[_page(sizes, query)].tolist()
+    values = Contents(heap, Paths(heap)).previews(shown) if query.show_values else {}
+    return Rows([heap.brief(node) | values.get(node, {}) for node in shown], len(nodes))
+
+
+def _dominators(heap: Heap, query: Query) -> Rows:
+    about: dict[str, Any] = {}
+    place = 0
+    if query.object_id:
+        node = _node(heap, query)
+        about, place = _about(heap, node), heap.place(node)
+    children = heap.children(place) if place >= 0 else np.empty(0, np.intp)
+    if query.filter:
+        children = children[
+            _matching(heap, query.filter)[heap.index["class_of"][heap.index["nodes"][children]]]
+        ]
+    paths = Paths(heap)
+    rows = []
+    for child in children[_page(heap.index["retained"][children], query)].tolist():
+        node = heap.node_at(child)
+        figures = {"percent": heap.percent(heap.retained_at(child)), "heldBy": paths.holder_of(node)}
+        rows.append(heap.brief(node) | figures)
+    return Rows(rows, len(children), about)
+
+
+def _object(heap: Heap, query: Query) -> Rows:
+    node, paths = _node(heap, query), Paths(heap)
+    rows = Contents(heap, paths).of(node, query)
+    rows.about = _about(heap, node) | rows.about
+    if heap.reach(node):
+        rows.about["heldBy"] = paths.holder_of(node)
+    return rows
+
+
+def _references(heap: Heap, query: Query) -> Rows:
+    node, paths = _node(heap, query), Paths(heap)
+    edges = heap.edges_to([node])
+    sources = heap.sources(edges)
+    if query.filter:
+        wanted = _matching(heap, query.filter)[heap.index["class_of"][sources]] & (sources != heap.root)
+        edges, sources = edges[wanted], sources[wanted]
+    # The reference on the shortest path from a root leads, then the referrers that retain most.
+    ranks = np.where(sources == heap.index["via"][node], heap.reachable + 1, heap.retained(sources))
+    shown = _page(ranks, query)
+    rows = []
+    for source, edge in zip(sources[shown].tolist(), edges[shown].tolist(), strict=True):
+        row: dict[str, Any] = {
+            "via": paths.edge_name(source, edge),
+            "strong": bool(heap.index["edges"][edge] >= 0),
+        }
+        rows.append(row if source == heap.root else row | heap.brief(source))
+    return Rows(rows, len(edges), _about(heap, node))
+
+
+def _path(heap: Heap, query: Query) -> Rows:
+    node = _node(heap, query)
+    steps, about = Paths(heap).path(node), _about(heap, node)
+    if heap.reach(node) == codes.UNREACHABLE:
+        about["note"] = "No GC root in the dump leads to this object."
+    elif heap.reach(node) != codes.STRONG:
+        about["note"] = "No strong path leads to this object, so this path does not explain a leak."
+    return Rows(steps[query.offset : query.offset + query.limit], len(steps), about)
+
+
+def _about(heap: Heap, node: int) -> dict[str, Any]:
+    about = {"object": heap.brief(node)}
+    if (place := heap.place(node)) > 0 and (parent := int(heap.index["parents"][place])):
+        about["dominator"] = heap.brief(heap.node_at(parent))
+    return about
+
+
+def _node(heap: Heap, query: Query) -> int:
+    match = _OBJECT_ID.fullmatch((query.object_id or "").strip())
+    if not match:
+        raise UserError(
+            f"The {query.view} view needs objectId: a hex id such as 0x7f3a10, as results give it."
+        )
+    found = np.flatnonzero(heap.index["ids"].view(np.uint64) == np.uint64(int(match[1], 16)))
+    if not len(found):
+        raise UserError(
+            f"This dump has no object 0x{match[1]}. Ids belong to one dump: take one from this report."
+        )
+    return int(found[-1])
+
+
+def _matching(heap: Heap, text: str | None) -> Array:
+    """By class: whether its name holds the text, in any case."""
+    wanted = (text or "").lower()
+    return np.array([wanted in item.name.lower() for item in heap.classes.items])
+
+
+def _sort(query: Query, *keys: str) -> str:
+    if query.sort and query.sort not in keys:
+        raise UserError(f"The {query.view} view sorts by {' or '.join(keys)}.")
+    return query.sort or keys[0]
+
+
+def _page(values: Array, query: Query) -> Array:
+    """The indexes of the query's page, largest value first."""
+    return largest(values, query.offset + query.limit)[query.offset :]
+
+
+_VIEWS: dict[str, Callable[[Heap, Query], Rows]] = {
+    "histogram": _histogram,
+    "instances": _instances,
+    "dominators": _dominators,
+    "object": _object,
+    "references": _references,
+    "path": _path,
+}
