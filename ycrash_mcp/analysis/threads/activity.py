@@ -50,6 +50,14 @@ def kind_of(thread: Thread) -> Kind:
     return activity(thread.stack).kind
 
 
+def is_resting(stack: Stack) -> bool:
+    """Idle, or waiting for a signal in its own main loop. Good enough to count by, but not to diagnose."""
+    known = activity(stack)
+    if known.kind != "wait" or not known.roles.isdisjoint(("task", "request", "borrowing")):
+        return known.kind == "idle"
+    return sum(not is_jdk(frame) for frame in stack.frames) <= 3
+
+
 def doing(thread: Thread) -> str:
     """Completes "the thread is ..."."""
     kind, roles = kind_of(thread), activity(thread.stack).roles

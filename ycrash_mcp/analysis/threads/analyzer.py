@@ -46,7 +46,9 @@ def _warnings(series: Series) -> list[str]:
             "Each was compared only with others of its own."
         )
     if copies := sum(run.copies for run in series.runs):
-        warnings.append(f"{counted(copies, 'snapshot')} repeated another, and did not count as a later one.")
+        warnings.append(
+            f"{counted(copies, 'snapshot')} had the same time and content as another, and so added nothing."
+        )
     if any(not snapshot.threads for snapshot in snapshots):
         warnings.append("A deadlock report came without its list of threads. Give the whole dump.")
     if not all(snapshot.has_states for snapshot in snapshots):

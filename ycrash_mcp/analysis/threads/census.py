@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from operator import attrgetter
 
-from ycrash_mcp.analysis.threads.activity import activity
+from ycrash_mcp.analysis.threads.activity import activity, is_resting
 from ycrash_mcp.analysis.threads.model import STATES, Stack, Thread
 from ycrash_mcp.analysis.threads.pools import is_gc_thread
 from ycrash_mcp.analysis.threads.series import Moment
@@ -24,7 +24,7 @@ def gc_thread_count(moment: Moment) -> int:
 
 def idle_count(threads: Iterable[Thread]) -> int:
     stacks = Counter(map(attrgetter("stack"), threads))
-    return sum(count for stack, count in stacks.items() if activity(stack).kind == "idle")
+    return sum(count for stack, count in stacks.items() if is_resting(stack))
 
 
 class Census:
@@ -46,5 +46,5 @@ class Census:
             )
             if frames:
                 self.innermost[frames[0].method] += len(group)
-            if doing.site and doing.kind != "idle":
+            if doing.site and not is_resting(group[0].stack):
                 self.sites[doing.site.method] += len(group)

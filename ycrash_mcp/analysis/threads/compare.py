@@ -28,7 +28,7 @@ def compare(baseline: Stored, candidate: Stored) -> dict[str, Any]:
             if state in earlier or state in later
         ]
     sizes = [Counter({name: len(pool) for name, pool in moment.pools.items()}) for moment in (before, after)]
-    pools = [
+    pools: list[dict[str, Any]] = [
         {"group": pool_name(before.pools.get(name, []) + after.pools.get(name, []))} | change
         for name, change in _changes(*sizes)
     ]

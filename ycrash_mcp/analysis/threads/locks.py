@@ -76,7 +76,7 @@ class LockGraph:
                 continue
             owner = self.owners.get(lock.key)
             names_owner = lock.owner_id is not None or lock.owner_name is not None
-            if owner or names_owner or lock.use != "parked" or _is_exclusive(lock):
+            if owner or names_owner or _must_have_an_owner(thread, lock):
                 self.wanted[thread] = lock
             if owner is None and (names_owner or lock.use == "initializing"):
                 unresolved.append(thread)
@@ -161,16 +161,19 @@ def _contended(thread: Thread) -> Lock | None:
             replace(lock, use="entering") if lock and lock.use == "waiting" else lock or Lock("entering", "")
         )
     if lock:
-        return None if lock.use == "waiting" else lock
+        return None if lock.use == "waiting" or lock.class_name.endswith("$ConditionObject") else lock
     # Before JDK 11, this contradiction is the only sign of a wait for a class's initialization.
     if thread.state == "RUNNABLE" and thread.frames and not suspension(thread.frames):
         return Lock("initializing", "")
     return None
 
 
-def _is_exclusive(lock: Lock) -> bool:
-    """Conditions, latches and futures are parked on too, but nobody owns those."""
-    return "Lock$" in lock.class_name or lock.class_name.endswith(".StampedLock")
+def _must_have_an_owner(thread: Thread, lock: Lock) -> bool:
+    if lock.use == "parked":
+        # Latches, futures and queues are parked on too, but nobody owns those.
+        return "Lock$" in lock.class_name or lock.class_name.endswith(".StampedLock")
+    # JDK 5 prints "waiting to lock" for a running native method's own monitor.
+    return lock.use == "initializing" or thread.state != "RUNNABLE"
 
 
 def _by_name(threads: Iterable[Thread]) -> dict[str, list[Thread]]:

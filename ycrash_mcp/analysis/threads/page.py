@@ -29,16 +29,14 @@ _MAX_STACKS = 1500
 def page(series: Series, census: Census) -> list[Section]:
     focus = series.focus
     note = f"Snapshot {focus.number} of {len(series.moments):,}." if len(series.moments) > 1 else ""
-    flame = Tree("", trees.flame(census.alike), "count", "flame")
+    flame = Tree("", trees.flame(census.alike, focus.graph), "count", "flame")
     sections = [
         Section("states", "Thread states", [_facts(focus), _states(series)], ["too-many-gc-threads"]),
         Section("locks", "Locks", _locks(series), ["deadlock", "class-init-deadlock", "lock-contention"]),
         Section("pools", "Pools", _pools(series), ["pool-exhausted", "thread-leak"], note),
-        Section("cpu", "CPU", _cpu(series), ["cpu-spin"]),
         Section(
             "flame", "Flame graph", [flame] if flame.roots else [], note=f"{note} Width is threads.".strip()
         ),
-        Section("methods", "Methods and depths", _methods(census), note=note),
         Section(
             "stacks",
             "Stacks",
@@ -46,10 +44,13 @@ def page(series: Series, census: Census) -> list[Section]:
             ["stuck-thread", "virtual-thread-pinning", "finalizer-blocked", "deep-stack", "exception-storm"],
             note,
         ),
+        Section("cpu", "CPU", _cpu(series), ["cpu-spin"]),
+        Section("methods", "Methods and depths", _methods(census), note=note),
     ]
-    for section in sections:
-        if not section.blocks:
-            sections[-1].evidence_for += section.evidence_for
+    stacks = next(section for section in sections if section.id == "stacks")
+    stacks.evidence_for += [
+        name for section in sections if not section.blocks for name in section.evidence_for
+    ]
     return [section for section in sections if section.blocks]
 
 
@@ -81,7 +82,7 @@ def _states(series: Series) -> Block:
         lines = [blocks.Series(state, numbers, values) for state, values in by_state.items()]
         return blocks.Timeline("States per snapshot", lines, "count", "index")
     labels = [
-        f"{m.number}: {m.snapshot.time[11:19]}" if m.snapshot.time else f"Snapshot {m.number}"
+        f"#{m.number} at {m.snapshot.time[11:19]}" if m.snapshot.time else f"Snapshot {m.number}"
         for m in moments
     ]
     return Bars("States per snapshot", labels, by_state)
@@ -152,7 +153,7 @@ def _cpu(series: Series) -> list[Block]:
     ]
     rows: list[list[Cell]] = [
         [use.thread.name[:_MAX_TEXT], round(use.percent, 1), round(use.cpu_ms, 2), _site_text(use.thread)]
-        for use in uses[:50]
+        for use in uses[: max(10, sum(use.percent >= 1 for use in uses[:_MAX_ROWS]))]
     ]
     title = (
         "Between the first and the last snapshot" if cpu_is_from_deltas(series) else "Over each thread's life"
@@ -177,9 +178,10 @@ def _methods(census: Census) -> list[Block]:
 def _stacks(series: Series, census: Census) -> Block:
     """Those of the threads that findings name, and of lock owners, come first."""
     graph = series.focus.graph
+    culprits = {*graph.roots(), *(member for cycle in graph.deadlocks for member in cycle.members)}
     groups = sorted(
         census.alike,
-        key=lambda group: (graph.waiters.keys().isdisjoint(group), series.explained.isdisjoint(group)),
+        key=lambda group: (culprits.isdisjoint(group), series.explained.isdisjoint(group)),
     )
     numbers: dict[Frame | str, int] = defaultdict(count().__next__)
     stacks: list[blocks.Stack] = []

@@ -45,10 +45,13 @@ def by_family(threads: Iterable[Thread]) -> dict[str, list[Thread]]:
 
 def executors(threads: Iterable[Thread]) -> list[list[Thread]]:
     """One family, split into the pools that differ in any number but the last."""
-    groups: dict[tuple[str, ...], list[Thread]] = {}
+    groups: dict[str, list[Thread]] = {}
     for thread in threads:
-        numbers = () if thread.name.startswith("qtp") else _VARYING.findall(thread.name)[:-1]
-        groups.setdefault(tuple(numbers), []).append(thread)
+        name = thread.name
+        pool = name.rstrip("0123456789")
+        if pool == name:
+            pool = " ".join(_VARYING.findall(name)[:-1])
+        groups.setdefault(pool, []).append(thread)
     return list(groups.values())
 
 

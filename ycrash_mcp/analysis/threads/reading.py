@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
+from msgspec.structs import replace
+
 from ycrash_mcp.analysis.source import Source
 from ycrash_mcp.analysis.threads import signature
 from ycrash_mcp.analysis.threads.formats.stacks import StackTable
 from ycrash_mcp.analysis.threads.formats.text import TextReader
 from ycrash_mcp.analysis.threads.formats.wrapping import Unwrapper
 from ycrash_mcp.analysis.threads.model import Snapshot
-from ycrash_mcp.errors import NothingFound, UserError
+from ycrash_mcp.errors import NothingFound
 
 # Small enough for a block and its pieces to stay in the processor's cache.
 _BLOCK_BYTES = 1 << 19
@@ -18,11 +20,8 @@ _MAX_NAME = 2000
 
 
 def parse_dump(text: bytes) -> Snapshot:
-    """One dump in any format, such as the output of `jstack -l`."""
-    snapshots = _Reader().read([text.replace(b"\r\n", b"\n")])
-    if not snapshots:
-        raise NothingFound("The text holds no thread.")
-    return snapshots[0]
+    """One dump in any format, such as the output of `jstack -l`. Raises NothingFound."""
+    return _Reader().read([text.replace(b"\r\n", b"\n")])[0]
 
 
 def read_sources(
@@ -42,25 +41,15 @@ def read_sources(
     files, skipped = [], []
     for source in sorted(sources, key=_natural_order):
         try:
-            snapshots = reader.read(blocks(source))
-        except _Unreadable as error:
-            skipped.append((source.name, str(error)))
-            continue
-        for snapshot in snapshots:
-            snapshot.source = source.name
-        if snapshots:
-            files.append(snapshots)
-        else:
-            skipped.append((source.name, "it holds no thread. Capture one with `jstack -l PID`"))
+            files.append(reader.read(blocks(source), source.name))
+        except NothingFound as error:
+            skipped.append((source.name, error))
     if not files:
-        raise NothingFound(
-            " ".join(f"{name} cannot be read as a thread dump: {why}." for name, why in skipped[:3])
-        )
+        reasons = " ".join(f"{name} cannot be read: {why}." for name, why in skipped[:3])
+        raise NothingFound(f"{reasons} Capture the whole dump again, with `jstack -l PID > threads.txt`.")
     if all(snapshots[0].time for snapshots in files):
-        files.sort(key=lambda snapshots: snapshots[0].time or "")
-    return list(chain(*files)), [
-        f"{name} was skipped: {why.partition('. Capture')[0]}." for name, why in skipped
-    ]
+        files.sort(key=lambda snapshots: (snapshots[0].time or "")[:19])
+    return list(chain(*files)), [f"{name} was skipped: {why}." for name, why in skipped]
 
 
 def _natural_order(source: Source) -> list[str]:
@@ -68,40 +57,35 @@ def _natural_order(source: Source) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", source.name)]
 
 
-class _Unreadable(UserError):
-    pass
-
-
 class _Reader:
     def __init__(self) -> None:
         self._table = StackTable()
         self._text = TextReader(self._table)
 
-    def read(self, blocks: Iterable[bytes]) -> list[Snapshot]:
+    def read(self, blocks: Iterable[bytes], source: str = "") -> list[Snapshot]:
         snapshots = self._read(iter(blocks))
+        if not snapshots:
+            raise NothingFound("it lists no thread")
         for snapshot in snapshots:
+            snapshot.source = source
             _clean_names(snapshot)
         return snapshots
 
     def _read(self, blocks: Iterator[bytes]) -> list[Snapshot]:
         before = b""
         for block in blocks:
-            from_here = chain([before, block], blocks)
-            if re.search(rb"(?m)^[ \t]*(?:3XMTHREADINFO|1TISIGINFO) ", block[:_BLOCK_BYTES]):
+            from_here = filter(None, chain([before, block], blocks))
+            if signature.is_javacore(block):
                 from ycrash_mcp.analysis.threads.formats.javacore import read_javacores
 
                 return read_javacores(from_here, self._table)
             if signature.is_json(block):
                 from ycrash_mcp.analysis.threads.formats.json_dumps import read_json
 
-                try:
-                    return read_json(b"".join(from_here), self._table)
-                except UserError as error:
-                    raise _Unreadable(str(error)) from None
+                return read_json(from_here, self._table)
             if signature.is_text(block):
-                return self._text.read(map(Unwrapper(), filter(None, from_here)))
-            # A dump's first lines, with its time, can end the block before the one that gives it away.
-            before = block[block.find(b"\n", max(0, len(block) - 4096)) + 1 :]
+                return self._text.read(map(Unwrapper(), from_here))
+            before = signature.last_lines(block)
         return []
 
 
@@ -111,11 +95,15 @@ def _clean_names(snapshot: Snapshot) -> None:
         name = thread.name
         if "=" in name or "@" in name or len(name) > _MAX_NAME:
             thread.name = _cleaned(name)
+        if thread.awaited and thread.awaited.owner_name:
+            thread.awaited = replace(thread.awaited, owner_name=_cleaned(thread.awaited.owner_name))
     for wait in snapshot.reported:
         wait.waiter, wait.owner = _cleaned(wait.waiter), wait.owner and _cleaned(wait.owner)
 
 
 def _cleaned(name: str) -> str:
+    if "=" not in name and "@" not in name:
+        return name[:_MAX_NAME]
     from ycrash_mcp.redact import mask_text
 
     return mask_text(name[:_MAX_NAME])

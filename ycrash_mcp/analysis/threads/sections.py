@@ -9,10 +9,9 @@ from ycrash_mcp.analysis.threads.census import Census, gc_thread_count, idle_cou
 from ycrash_mcp.analysis.threads.locks import LockGraph
 from ycrash_mcp.analysis.threads.model import Thread
 from ycrash_mcp.analysis.threads.pools import pool_name
-from ycrash_mcp.analysis.threads.rules.wording import names_of, site
+from ycrash_mcp.analysis.threads.rules.wording import MAX_SNAPSHOTS, names_of, site
 from ycrash_mcp.analysis.threads.series import CpuUse, Moment, Series
 
-_MAX_SNAPSHOTS = 100
 _MAX_DEADLOCKED = 200
 _LEVELS = {"critical": "SEVERE", "warning": "WARNING"}
 
@@ -69,8 +68,8 @@ def sections(series: Series, census: Census, findings: list[Finding]) -> dict[st
         "stackDepth": {"max": census.max_depth, "threadCounts": census.depths},
         **listed(
             "threadDumpReport",
-            [_report(moment, findings) for moment in series.moments[:_MAX_SNAPSHOTS]],
-            _MAX_SNAPSHOTS,
+            [_report(moment, findings) for moment in series.moments[:MAX_SNAPSHOTS]],
+            MAX_SNAPSHOTS,
             len(series.moments),
         ),
     }

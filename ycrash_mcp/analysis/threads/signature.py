@@ -2,7 +2,7 @@
 
 import re
 
-JAVACORE_SIGNS = (b"XMTHREADINFO ", b"1TISIGINFO ", b"0SECTION ")
+_JAVACORE_SIGNS = (b"3XMTHREADINFO ", b"1TISIGINFO ")
 _TEXT_SIGNS = (
     b"Full thread dump",
     b"java.lang.Thread.State: ",
@@ -20,15 +20,25 @@ _HEADER = (
 _UNQUOTED_HEADER = rb'\n(?:#\d+ ".{0,999}\n\s{1,20}(?:at )?[\w.$/]+\(|Thread (?:t@)?\d+: \(state = )'
 
 
+def is_javacore(block: bytes) -> bool:
+    return any(sign in block for sign in _JAVACORE_SIGNS)
+
+
 def is_json(block: bytes) -> bool:
-    return b'"threadContainers"' in block or (b'"threadName"' in block and b'"stackTrace"' in block)
+    """Logs in JSON have keys such as `threadName` and `stackTrace` too, but not these."""
+    return b'"threadContainers"' in block or b'"blockedCount"' in block or b'"lockedMonitors"' in block
 
 
 def is_text(block: bytes) -> bool:
     if any(sign in block for sign in _TEXT_SIGNS):
         return True
-    return any(re.search(pattern, b"\n" + block) for pattern in (_HEADER, _UNQUOTED_HEADER))
+    return bool(re.search(_HEADER, block) or re.search(_UNQUOTED_HEADER, b"\n" + block))
 
 
 def recognises(block: bytes) -> bool:
-    return is_text(block) or any(sign in block for sign in JAVACORE_SIGNS) or is_json(block)
+    return is_text(block) or is_javacore(block) or is_json(block)
+
+
+def last_lines(block: bytes) -> bytes:
+    """A dump's first lines, with its time, can end the block before the one that gives it away."""
+    return block[block.find(b"\n", max(0, len(block) - 4096)) + 1 :] if len(block) > 4096 else block

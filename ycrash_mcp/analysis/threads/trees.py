@@ -2,6 +2,7 @@
 
 import heapq
 from itertools import count
+from operator import itemgetter
 
 from ycrash_mcp.analysis.threads.locks import LockGraph
 from ycrash_mcp.analysis.threads.model import Frame, Thread
@@ -13,15 +14,17 @@ _FLAME_NODES = 3000
 _FLAME_DEPTH = 180
 _BLOCKING_NODES = 2000
 _BLOCKING_DEPTH = 30
+_MAX_TEXT = 240
 
-_Weighted = list[tuple[tuple[Frame, ...], int]]
+_Weighted = list[tuple[tuple[Frame, ...], int, bool]]
+"""Stacks, each with the number of its threads and whether they wait for a lock."""
 
 
-def flame(alike: list[list[Thread]]) -> list[Node]:
+def flame(alike: list[list[Thread]], graph: LockGraph) -> list[Node]:
     """The widest frames are opened first, so what the budget leaves out is too thin to see."""
     root = Node("", 0)
     order = count()
-    stacks: _Weighted = [(group[0].frames, len(group)) for group in alike]
+    stacks: _Weighted = [(group[0].frames, len(group), group[0] in graph.wanted) for group in alike]
     queue = [(0.0, next(order), 0, root, stacks)]
     made = 0
     while queue and made < _FLAME_NODES:
@@ -31,9 +34,12 @@ def flame(alike: list[list[Thread]]) -> list[Node]:
             if len(stack[0]) > depth:
                 callees.setdefault(stack[0][-1 - depth].method, []).append(stack)
         children = [
-            (Node(name, sum(weight for _, weight in through)), through) for name, through in callees.items()
+            (Node(name[:_MAX_TEXT], sum(map(itemgetter(1), through))), through)
+            for name, through in callees.items()
         ]
         for child, through in heapq.nlargest(_FLAME_NODES // 10, children, key=lambda pair: pair[0].value):
+            if all(map(itemgetter(2), through)):
+                child.tone = "critical"
             node.children.append(child)
             made += 1
             if depth < _FLAME_DEPTH:
@@ -48,7 +54,9 @@ def blocking(graph: LockGraph, roots: list[Thread]) -> list[Node]:
     for thread in reversed(sizes):
         if thread not in given:
             sizes[graph.blocker[thread]] += sizes[thread]
-    nodes = [Node(root.name, sizes[root], described(root), "critical") for root in roots]
+    nodes = [
+        Node(root.name[:_MAX_TEXT], sizes[root], described(root)[:_MAX_TEXT], "critical") for root in roots
+    ]
     queue = [(0, node, root) for node, root in zip(nodes, roots, strict=True)]
     made = len(queue)
     for depth, node, thread in queue:
@@ -70,6 +78,5 @@ def _waiters_node(graph: LockGraph, group: list[Thread], size: int) -> Node:
     first = group[0]
     label = f"{counted(len(group), 'thread')}, such as {first.name}" if group[1:] else first.name
     place = f" at {site(first)}" if first.frames else ""
-    return Node(
-        label, size, f"for {graph.wanted[first]}{place}", "warning" if first in graph.waiters else "neutral"
-    )
+    note = f"for {graph.wanted[first]}{place}"
+    return Node(label[:_MAX_TEXT], size, note[:_MAX_TEXT], "warning" if first in graph.waiters else "neutral")

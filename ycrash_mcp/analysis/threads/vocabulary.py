@@ -66,7 +66,7 @@ ROLES: dict[Role, tuple[str, ...]] = {
     """),
     # Reads a socket for the next message or request, which may never come.
     "listener": _parts("""
-        TCPTransport.handleMessages jndi.ldap.Connection.run .parseRequestLine AjpProcessor.read PubSub.
+        TCPTransport.handleMessages jndi.ldap.Connection.run RequestLine AjpProcessor.read PubSub.
         Http2Reader.nextFrame SocketFrameHandler.readFrame TcpTransport.readCommand rt.execution.application.
         BinaryLogClient. SocketMuxer. .getNotifications .waitForMessage .readLoop .receiveLoop .listen
         Listener.run Receiver.run ReaderThread.run ReceiveThread.run $Reader.run jsch.Session.run

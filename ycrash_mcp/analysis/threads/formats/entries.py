@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ycrash_mcp.analysis.threads.formats.headers import Header
 from ycrash_mcp.analysis.threads.formats.lines import Detail, Line, Marker
 from ycrash_mcp.analysis.threads.formats.stacks import StackTable, inferred_state, settle_locks
 from ycrash_mcp.analysis.threads.model import Frame, Lock, Stack, Thread
+
+_OUTERMOST = ("java.lang.Thread.run", ".main", "ForkJoinWorkerThread.run", "TimerThread.run")
 
 
 class Body(Struct, gc=False):
@@ -36,21 +39,24 @@ class Body(Struct, gc=False):
 
 
 class BodyReader:
-    def __init__(self) -> None:
+    """An application can log a stack trace in the middle of a dump. Its frames are not the thread's."""
+
+    def __init__(self, in_entry: bool) -> None:
         self.details: dict[str, str] = {}
+        self.is_over = False
+        """Other text has followed the blank line that ends an entry."""
         self._frames: list[Frame] = []
         self._locks: list[Lock] = []
         self._carrier_frames: list[Frame] = []
-        self._after_blank = False
-        # An application can log a stack trace in the middle of a dump. Its frames are not this thread's.
-        self._in_foreign_trace = False
+        self._after_blank = not in_entry
+        self._exception_at: int | None = None
 
     def read(self, lines: Iterator[Line]) -> Header | Marker | None:
         """Take lines up to the one that ends the entry, and return that one."""
         add_frame = self._frames.append
         for line in lines:
             if type(line) is Frame:
-                if not self._in_foreign_trace:
+                if not self.is_over:
                     add_frame(line)
                     self._after_blank = False
             elif isinstance(line, Lock):
@@ -62,6 +68,8 @@ class BodyReader:
         return None
 
     def body(self, table: StackTable) -> Body:
+        if self._exception_at is not None:
+            self._drop_logged_trace(self._exception_at)
         stack = table.stack(self._frames + self._carrier_frames)
         carrying, cpu = self.details.get("carrying"), self.details.get("cpu")
         return Body(
@@ -74,7 +82,7 @@ class BodyReader:
 
     def _is_ended_by(self, marker: Marker) -> bool:
         """A bare number or time in the middle of a stack is the application's output."""
-        return marker.kind not in ("pid", "jvm", "time") or self._after_blank or not self._frames
+        return marker.kind not in ("pid", "jvm", "time") or self._after_blank
 
     def _add_lock(self, lock: Lock) -> None:
         if lock.use == "monitor" and "synchronizers" in self.details:
@@ -86,10 +94,26 @@ class BodyReader:
     def _add_detail(self, detail: Detail) -> None:
         if detail.kind == "blank":
             self._after_blank = True
-        elif detail.kind == "exception" or (detail.kind == "foreign" and self._after_blank and self._frames):
-            self._in_foreign_trace = True
+        elif detail.kind in ("exception", "foreign") and self._after_blank:
+            self.is_over = True
+        elif detail.kind == "exception" and self._exception_at is None:
+            self._exception_at = len(self._frames)
         elif detail.kind == "mounted":
             self._carrier_frames += self._frames
             self._frames.clear()
         else:
             self.details.setdefault(detail.kind, detail.value)
+
+    def _drop_logged_trace(self, start: int) -> None:
+        """A stack has one outermost frame. With two, the one after the exception's line ends its trace."""
+        ends = [index for index, frame in enumerate(self._frames) if frame.method.endswith(_OUTERMOST)]
+        end = next((index + 1 for index in ends if index >= start), None)
+        if end is None or (len(ends) < 2 and end >= len(self._frames) - 1):
+            return
+        del self._frames[start:end]
+        self._locks = [
+            replace(lock, depth=max(lock.depth - (end - start), 0))
+            if lock.depth and lock.depth >= start
+            else lock
+            for lock in self._locks
+        ]

@@ -1,6 +1,7 @@
 """Dumps in JSON: `jcmd Thread.dump_to_file -format=json` and Spring Boot's actuator."""
 
 import re
+from collections.abc import Iterable
 from typing import TypeVar
 
 import msgspec
@@ -8,7 +9,7 @@ from msgspec import Raw, Struct
 
 from ycrash_mcp.analysis.threads.formats.stacks import StackTable, inferred_state, settle_locks
 from ycrash_mcp.analysis.threads.model import NATIVE, STATES, Frame, Lock, LockUse, Snapshot, Stack, Thread
-from ycrash_mcp.errors import UserError
+from ycrash_mcp.errors import NothingFound
 
 T = TypeVar("T")
 # Documents are found by how they start, since `curl -i` puts headers above one and a loop appends several.
@@ -92,9 +93,10 @@ class _ActuatorDocument(_Json):
     threads: list[_ActuatorThread]
 
 
-def read_json(data: bytes, table: StackTable) -> list[Snapshot]:
-    if not data.isascii():
-        data = data.decode(errors="replace").encode()
+def read_json(blocks: Iterable[bytes], table: StackTable) -> list[Snapshot]:
+    data = bytearray()
+    for block in blocks:
+        data += block if block.isascii() else block.decode(errors="replace").encode()
     starts = list(_DOCUMENT.finditer(data))
     ends = [start.start() for start in starts[1:]] + [len(data)]
     reader = _Reader(table)
@@ -119,7 +121,7 @@ def _decode(text: memoryview | Raw, shape: type[T]) -> T:
         if trailing := re.search(r"trailing characters \(byte (\d+)\)$", str(error)):
             return _decode(memoryview(text)[: int(trailing[1]) - 1], shape)
         problem = str(error)[:200]
-    raise UserError(f"its JSON is cut off or damaged ({problem}). Capture the dump again")
+    raise NothingFound(f"its JSON is cut off or damaged ({problem})")
 
 
 def _lock(use: LockUse, text: str | None, depth: int | None = None, owner: int | None = None) -> list[Lock]:

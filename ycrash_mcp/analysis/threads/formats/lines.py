@@ -61,7 +61,7 @@ _LOCK_VERB = re.compile(
 )
 _HEX = "(?:0x)?[0-9a-fA-F]{1,16}"
 _LOCK_OBJECT = re.compile(
-    rf"<(?P<a1>{_HEX})>(?: \(a (?P<c1>[^)]*)\)?)?"
+    rf"<(?P<a1>{_HEX})>,?(?: \(a (?P<c1>[^)]*)\)?)?"
     rf"|(?:[mM]onitor[ @]\w+ \([oO]bject[ @])?(?P<a2>0x[0-9a-fA-F]{{1,16}}), \(?a (?P<c2>[^)]*)"
     rf"|<?(?P<c3>[\w$./;\[]{{1,500}})@(?P<a3>{_HEX})\b"
 )
@@ -109,6 +109,8 @@ class Lines(dict[bytes, Line]):
             return self[b""]
         if text.startswith("at ") and "(" in text and "." in text:
             return self._table.parse(text[3:].lstrip())
+        if text.startswith("0x") and text.endswith(","):
+            return _FOREIGN  # The list of thread addresses above a dump, which can run to thousands of lines.
         if agent := _AGENT_FRAME.match(text):
             method, offset, number = agent.groups()
             location = f"line {number}" if number else NATIVE if offset == "0" else "Unknown Source"
@@ -125,6 +127,9 @@ def _lock(text: str) -> Lock | None:
         return Lock("initializing", text.removeprefix(_CLASS_INITIALIZATION))
     if text.startswith(("owned by", "which is held by", "in JNI, which is held by")):
         return Lock("waiting", "", None, None, *owner_in(text))
+    if text.startswith("waiting for ") and " to release lock on " in text:
+        # An IDE's debugger.
+        text = f"waiting to lock {text.rpartition(' to release lock on ')[2]}"
     verb = _LOCK_VERB.match(text)
     found = verb and verb.end() and _LOCK_OBJECT.match(text, verb.end())
     if not verb or not found:

@@ -55,7 +55,9 @@ def _method_and_module(name: str) -> tuple[str, str]:
 
 def _location(rest: str) -> str:
     location = rest.replace("(Compiled Code)", "").rpartition("(")[2].partition(")")[0]
-    return location.replace("Native method", NATIVE) or "Unknown Source"
+    if location == "Native method" or location.endswith(".java:-1"):
+        return NATIVE
+    return location or "Unknown Source"
 
 
 def suspension(frames: Sequence[Frame]) -> str | None:

@@ -10,8 +10,11 @@ from ycrash_mcp.analysis.threads.formats.headers import Header, parse_header
 from ycrash_mcp.analysis.threads.formats.lines import Lines, Marker
 from ycrash_mcp.analysis.threads.formats.stacks import StackTable
 from ycrash_mcp.analysis.threads.model import ReportedWait, Snapshot
+from ycrash_mcp.analysis.threads.signature import is_text, last_lines
 
 _JCMD_ENTRY = re.compile(rb'\n#\d+ "')
+# Looking for the rare character first is twice as fast as splitting at the pair.
+_BEFORE_ENTRY = {lead: re.compile(b"%s(?<=\n%s)" % (lead, lead)) for lead in (b'"', b"#")}
 _HEADER_WITH_LINE_BREAKS = re.compile(rb'[^"\n]{0,999}\n(?:[^"\n]{1,999}\n){0,20}[^"\n]{0,999}" .*tid=0x.*')
 _WITHOUT_JAVA_STATES = ("sa-jstack", "sa-mixed")
 
@@ -26,7 +29,7 @@ class TextReader:
         self._bodies: dict[int, tuple[Body, frozenset[str]]] = {}
         self._series = _Series()
         self._opener: Header | Marker | None = None
-        self._body = BodyReader()
+        self._body = BodyReader(in_entry=False)
         self._body_hash: int | None = None
 
     def read(self, blocks: Iterable[bytes]) -> list[Snapshot]:
@@ -38,20 +41,22 @@ class TextReader:
 
     def _read_block(self, block: bytes) -> None:
         """Splitting at likely headers is only a short cut. `_read_lines` finds any that it misses."""
-        lead = b"#" if _JCMD_ENTRY.search(block, 0, 1 << 16) else b'"'
-        first, *entries = block.split(b"\n" + lead)
-        last = lead + entries.pop() if entries else first
-        if last is not first:
-            self._read_lines(first)
-        for entry in entries:
-            self._read_entry(lead.decode(), entry)
-        self._read_entry_start(last.removesuffix(b"\n"))
+        lead = b"#" if _JCMD_ENTRY.search(block, 0, 1 << 13) else b'"'
+        first, *entries = _BEFORE_ENTRY[lead].split(block)
+        if not entries and self._body.is_over and not is_text(block):
+            first = last_lines(block)
+        self._read_text(first)
+        for entry in entries[:-1]:
+            self._read_entry(lead, entry)
+        if entries:
+            # The next block may go on with this entry.
+            self._read_text(lead + entries[-1])
 
-    def _read_entry(self, lead: str, entry: bytes) -> None:
+    def _read_entry(self, lead: bytes, entry: bytes) -> None:
         line, _, text = entry.partition(b"\n")
-        header = parse_header(lead + line.decode(errors="replace").rstrip())
+        header = parse_header((lead + line).decode(errors="replace").rstrip())
         if header is None:
-            self._read_entry_start(lead.encode() + entry)
+            self._read_text(lead + entry)
             return
         if self._opener:
             self._open(None)
@@ -64,7 +69,7 @@ class TextReader:
         if self._opener is header:
             self._body_hash = text_hash
 
-    def _read_entry_start(self, text: bytes) -> None:
+    def _read_text(self, text: bytes) -> None:
         broken = _HEADER_WITH_LINE_BREAKS.match(text, 1) if text.startswith(b'"') else None
         if broken and (header := parse_header(text[: broken.end()].decode(errors="replace").rstrip())):
             self._open(header)
@@ -73,7 +78,7 @@ class TextReader:
 
     def _read_lines(self, text: bytes) -> None:
         self._body_hash = None
-        lines = map(self._lines.__getitem__, text.split(b"\n"))
+        lines = map(self._lines.__getitem__, text.splitlines())
         while opener := self._body.read(lines):
             self._open(opener)
 
@@ -88,7 +93,8 @@ class TextReader:
             self._series.add_report_entry(self._opener.value, self._body.body(self._table))
         elif self._opener:
             self._series.add_marker(self._opener)
-        self._opener, self._body, self._body_hash = opener, BodyReader(), None
+        in_entry = isinstance(opener, Header) or (opener is not None and opener.kind == "entry")
+        self._opener, self._body, self._body_hash = opener, BodyReader(in_entry), None
 
 
 class _Series:

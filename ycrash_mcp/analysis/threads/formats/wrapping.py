@@ -6,7 +6,9 @@ import msgspec
 
 # Each of these starts its line in a dump, so whatever stands before one is a wrapper's prefix.
 _ANCHORS = (b"java.lang.Thread.State: ", b"Full thread dump ", b"DALVIK THREADS")
-_DOCKER_LINE = re.compile(rb'^\{"log":("(?:[^"\\\n]|\\.)*+").*\n', re.MULTILINE)
+_JSON_LINE = re.compile(
+    rb'^\{(?:.{0,999}?, ?)?"(?:log|message|MESSAGE)": ?("(?:[^"\\\n]++|\\.)*+").*\n', re.MULTILINE
+)
 _COLOUR = re.compile(rb"\x1b\[[\d;]{0,20}m")
 _MAX_PREFIX = 300
 _MAX_PREFIX_SHAPES = 16
@@ -19,8 +21,8 @@ class Unwrapper:
         self._prefix: re.Pattern[bytes] | None = None
 
     def __call__(self, block: bytes) -> bytes:
-        if block.startswith(b'{"log":'):
-            block = _DOCKER_LINE.sub(_docker_text, block).replace(b"\r\n", b"\n")
+        if block.startswith(b'{"'):
+            block = _JSON_LINE.sub(_json_text, block).replace(b"\r\n", b"\n")
         if b"\x1b" in block:
             block = _COLOUR.sub(b"", block)
         if self._prefix:
@@ -36,9 +38,9 @@ class Unwrapper:
         return block
 
 
-def _docker_text(match: re.Match[bytes]) -> bytes:
+def _json_text(match: re.Match[bytes]) -> bytes:
     try:
-        return msgspec.json.decode(match[1], type=str).encode()
+        return msgspec.json.decode(match[1], type=str).encode().removesuffix(b"\n") + b"\n"
     except (msgspec.DecodeError, UnicodeError):
         return b"\n"
 

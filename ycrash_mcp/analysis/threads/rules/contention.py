@@ -117,11 +117,11 @@ def _finding(sighting: Sighting[_Jam], severity: Severity, run: Run) -> Finding:
         evidence += f" The user interface is frozen while {quoted(frozen)} waits."
     if root:
         title = f"{count} {verb} behind {quoted(root)}"
-        evidence = f"{quoted(root)} holds {jam.lock} and is {wording.described(root)}. {evidence}"
+        evidence = f"{quoted(root)} holds {jam.lock} and is {wording.described(root)}.\n{evidence}"
         advice = _ADVICE.get(kind_of(root), _OTHER_ADVICE)
     else:
         title = f"{count} {verb} for {jam.lock.class_name or 'a lock'}, whose owner is not shown"
-        evidence = f"No thread in the dump is shown to hold {jam.lock}. {evidence}"
+        evidence = f"No thread in the dump is shown to hold {jam.lock}.\n{evidence}"
         advice = _unknown_owner_advice(jam)
     if len(run.moments) == 1:
         advice += " Three dumps 10 s apart would show whether the jam lasts."

@@ -106,7 +106,7 @@ def _steps(graph: LockGraph, members: list[Thread]) -> str:
     steps = [_step(graph, member) for member in members[:_MAX_STEPS]]
     if len(members) > _MAX_STEPS:
         steps.append(f"The cycle goes on through {counted(len(members) - _MAX_STEPS, 'more thread')}.")
-    return " ".join(steps)
+    return "\n".join(steps)
 
 
 def _step(graph: LockGraph, thread: Thread) -> str:
@@ -120,4 +120,4 @@ def _step(graph: LockGraph, thread: Thread) -> str:
 def _victims(cycle: Deadlock) -> str:
     if not cycle.victims:
         return ""
-    return f" Stuck behind the cycle, but not part of it: {some_names(cycle.victims)}."
+    return f"\nStuck behind the cycle, but not part of it: {some_names(cycle.victims)}."

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from ycrash_mcp.analysis.contract import Finding
+from ycrash_mcp.analysis.contract import Finding, Severity
 from ycrash_mcp.analysis.threads.activity import activity, is_application, is_jdk, kind_of
 from ycrash_mcp.analysis.threads.model import Thread
 from ycrash_mcp.analysis.threads.pools import executors, pool_name
 from ycrash_mcp.analysis.threads.rules import wording
+from ycrash_mcp.analysis.threads.rules.progress import is_stuck
 from ycrash_mcp.analysis.threads.rules.wording import Sightings
 from ycrash_mcp.analysis.threads.series import Run
 from ycrash_mcp.units import counted
@@ -54,13 +55,19 @@ def connection_pools(run: Run, explained: set[Thread]) -> Iterator[Finding]:
             )
         yield Finding(
             "pool-exhausted",
-            "critical" if len(waiters) >= CRITICAL_THREADS else "warning",
+            _severity(
+                len(waiters), len(waiters) >= MIN_BORROWERS and len(sighting.moments) == len(run.moments) > 1
+            ),
             f"{counted(len(waiters), 'thread waits', 'threads wait')} for a pooled connection",
             f"{_pool_class(waiters[0])} has none free for {wording.some_names(waiters)}, which asked"
             f"{wording.at(common[0])}. {holders}{wording.seen_in(sighting.moments, run)}",
             advice,
             wording.details(waiters, sighting.moments, common[0]) | {"pool": _pool_class(waiters[0])},
         )
+
+
+def _severity(threads: int, lasting: bool) -> Severity:
+    return "critical" if lasting or threads >= CRITICAL_THREADS else "warning"
 
 
 def _pool_class(thread: Thread) -> str:
@@ -76,8 +83,8 @@ def worker_pools(run: Run, explained: set[Thread]) -> Iterator[Finding]:
         for name, threads in moment.pools.items():
             if len(threads) < MIN_WORKERS or threads[0].virtual or "#" not in name:
                 continue
-            for pool in executors(threads):
-                workers = [thread for thread in pool if not _is_connector(thread)]
+            for pool in executors(threads) if any(map(_is_busy, threads)) else ():
+                workers = [t for t in pool if not _is_connector(t)] if name.startswith("qtp") else pool
                 if len(workers) >= MIN_WORKERS and all(map(_is_busy, workers)):
                     roles = activity(workers[0].stack).roles
                     serves = "request" in roles or bool(_REQUEST_POOL.match(name))
@@ -85,17 +92,20 @@ def worker_pools(run: Run, explained: set[Thread]) -> Iterator[Finding]:
     for sighting in seen.largest_first():
         workers, serves = sighting.worst
         lasting = len(sighting.moments) == len(run.whole) > 1
-        if not _is_exhausted(workers, serves, lasting and _unmoved(run, sighting.all[-1][0]), explained):
+        if not (_mostly_waiting(workers) if serves else _tasks_hang(workers, run, explained)):
             continue
         if len(sighting.moments) * 2 < len(run.whole) and sighting.moments[-1] is not run.last:
             continue
+        # A symptom must not outrank the finding that has its cause.
+        is_cause = serves and not explained.issuperset(workers)
+        severity = _severity(len(workers), lasting) if is_cause else "warning"
         explained.update(
             thread for group, _ in sighting.all for thread in group if kind_of(thread) != "network"
         )
         common = wording.typical(workers)
         yield Finding(
             "pool-exhausted",
-            "critical" if serves and (lasting or len(workers) >= CRITICAL_THREADS) else "warning",
+            severity,
             f"All {len(workers):,} {'request ' if serves else ''}workers of {pool_name(workers)} are taken",
             f"None is idle: {wording.breakdown(workers)}.{wording.seen_in(sighting.moments, run)}",
             f"Unless the pool can still grow, new {'requests' if serves else 'tasks'} queue up. "
@@ -106,7 +116,7 @@ def worker_pools(run: Run, explained: set[Thread]) -> Iterator[Finding]:
 
 def _is_connector(thread: Thread) -> bool:
     """Jetty runs its acceptors and selectors in the pool of its workers."""
-    return thread.name.startswith("qtp") and thread.state == "RUNNABLE" and kind_of(thread) == "idle"
+    return thread.state == "RUNNABLE" and kind_of(thread) == "idle"
 
 
 def _is_busy(thread: Thread) -> bool:
@@ -116,25 +126,18 @@ def _is_busy(thread: Thread) -> bool:
     return "request" in doing.roles or bool(doing.site and is_application(doing.site))
 
 
-def _unmoved(run: Run, workers: list[Thread]) -> bool:
-    """No worker has woken up, as far as the CPU times tell."""
-    firsts = [run.history(worker)[0][1] for worker in workers if worker.key in run.last.by_key]
-    return len(firsts) == len(workers) and all(
-        now.cpu_ms is not None and now.cpu_ms == then.cpu_ms
-        for now, then in zip(workers, firsts, strict=True)
-    )
+def _mostly_waiting(workers: list[Thread]) -> bool:
+    return sum(kind_of(worker) != "running" for worker in workers) * 2 > len(workers)
 
 
-def _is_exhausted(
-    workers: list[Thread], serves_requests: bool, unmoved: bool, explained: set[Thread]
-) -> bool:
-    """A pool that computes, or whose tasks are loops that sleep or wait for a signal, is just in use."""
-    if serves_requests:
-        return sum(kind_of(worker) != "running" for worker in workers) * 2 > len(workers)
+def _tasks_hang(workers: list[Thread], run: Run, explained: set[Thread]) -> bool:
+    """An executor that computes, or whose tasks are loops that wait for a signal, is just in use."""
     if "task" not in activity(workers[0].stack).roles or explained.issuperset(workers):
         return False
-    waits = {"future", "latch", "lock", "network", "sleep"} if unmoved else {"future"}
-    return all(kind_of(worker) in waits for worker in workers)
+    kinds = set(map(kind_of, workers))
+    if kinds == {"future"}:
+        return True
+    return kinds <= {"future", "latch", "lock", "network"} and all(is_stuck(run, t) for t in workers)
 
 
 def _worker_advice(typical: Thread) -> str:

@@ -14,9 +14,10 @@ from ycrash_mcp.units import counted, duration_text
 
 History = list[tuple[Moment, Thread]]
 
-SPIN_PERCENT = 50
-CROWDED_SPIN_PERCENT = 10
-"""On a busy machine a spinning thread gets part of a core, so with three snapshots less is enough."""
+SPIN_PERCENT_OF_A_PAIR = 50
+SPIN_PERCENT = 25
+"""On a busy machine, or under a CPU limit, a spinning thread gets only part of a core."""
+POSSIBLE_SPIN_PERCENT = 2
 STILL_CPU_MS = 0.02
 """HotSpot prints hundredths of a millisecond, and a thread that wakes up even once uses more."""
 STUCK_PAIR_SECONDS = 5
@@ -44,9 +45,12 @@ def cpu_spin(run: Run, explained: set[Thread]) -> Iterator[Finding]:
             and thread not in run.last.graph.wanted
         ):
             history = _spinning(run.history(thread))
-            if _is_most_of(run, history) and _burns_cpu(history) and not _throws(history, explained):
-                frame = wording.site(thread)
-                groups.setdefault(frame and frame.method, []).append(history)
+            if _is_most_of(run, history) and _burns_cpu(history):
+                groups.setdefault(_site_method(thread), []).append(history)
+    # A loop that an exception storm accounts for is not reported again.
+    for thread in explained if groups else ():
+        if "throwing" in activity(thread.stack).roles:
+            groups.pop(_site_method(thread), None)
     for histories in sorted(groups.values(), key=len, reverse=True):
         threads = [history[-1][1] for history in histories]
         explained.update(threads)
@@ -56,8 +60,8 @@ def cpu_spin(run: Run, explained: set[Thread]) -> Iterator[Finding]:
         burnt = f"used {duration_text(sum(use.cpu_ms for use in uses))} of CPU ({percent}% of a core) and "
         yield Finding(
             "cpu-spin",
-            "warning",
-            f"{_subject(threads)} {'' if uses else 'probably '}spinning{at(threads[0])}",
+            "warning" if not uses or percent >= SPIN_PERCENT else "info",
+            f"{_subject(threads)} {'' if percent >= SPIN_PERCENT else 'probably '}spinning{at(threads[0])}",
             f"{some_names(threads)} {burnt if uses else ''}stayed RUNNABLE in the same code in "
             f"{span(moments)}."
             + ("" if uses else " These dumps carry no CPU times; `top -H -p PID` would confirm it."),
@@ -66,8 +70,9 @@ def cpu_spin(run: Run, explained: set[Thread]) -> Iterator[Finding]:
         )
 
 
-def _throws(history: History, explained: set[Thread]) -> bool:
-    return any(thread in explained and "throwing" in activity(thread.stack).roles for _, thread in history)
+def _site_method(thread: Thread) -> str | None:
+    frame = wording.site(thread)
+    return frame.method if frame else None
 
 
 def _spinning(history: History) -> History:
@@ -93,10 +98,10 @@ def _is_most_of(run: Run, history: History) -> bool:
 
 def _burns_cpu(history: History) -> bool:
     if use := cpu_between(history[0], history[-1]):
-        return use.percent >= (SPIN_PERCENT if len(history) == 2 else CROWDED_SPIN_PERCENT)
+        return use.percent >= (SPIN_PERCENT_OF_A_PAIR if len(history) == 2 else POSSIBLE_SPIN_PERCENT)
     # With no CPU times, a native method may just as well be waiting.
     in_java = any(thread.frames[0].location != NATIVE for _, thread in history)
-    methods = {frame and frame.method for frame in (wording.site(thread) for _, thread in history)}
+    methods = {_site_method(thread) for _, thread in history}
     return len(history) >= 3 and in_java and len(methods) == 1 and history[-1][1].cpu_ms is None
 
 
@@ -123,20 +128,35 @@ def stuck_thread(run: Run, explained: set[Thread]) -> Iterator[Finding]:
                 groups.setdefault((wording.site(thread), doing(thread)), []).append(history)
     for histories in sorted(groups.values(), key=len, reverse=True):
         threads = [history[-1][1] for history in histories]
+        explained.update(threads)
         first, graph = threads[0], run.last.graph
         moments = [moment for moment, _ in min(histories, key=len)]
         evidence = f"{some_names(threads)} had the same stack in {span(moments)}"
-        evidence += ". These dumps carry no CPU times." if first.cpu_ms is None else ", and used no CPU."
+        unsettled = first.cpu_ms is None and _may_be_a_reader(first)
+        if first.cpu_ms is not None:
+            evidence += ", and used no CPU."
+        else:
+            evidence += ". With no CPU times in these dumps, repeated calls look the same as one long one."
         if owner := graph.blocker.get(first):
             evidence += f" {quoted(owner)} holds {graph.wanted[first]} and is {wording.described(owner)}."
         yield Finding(
             "stuck-thread",
-            "warning",
-            f"{_subject(threads)} stuck, {wording.described(first)}",
+            "info" if unsettled else "warning",
+            f"{_subject(threads)} {'perhaps ' if unsettled else ''}stuck, {wording.described(first)}",
             evidence,
             _STUCK_ADVICE.get(kind_of(first), _OTHER_STUCK_ADVICE),
             wording.details(threads, moments),
         )
+
+
+def _may_be_a_reader(thread: Thread) -> bool:
+    """A thread of its own that is always in a read may be taking in one message after another."""
+    in_a_call = not activity(thread.stack).roles.isdisjoint(("task", "request", "client", "database"))
+    return kind_of(thread) in ("network", "file", "full") and not in_a_call
+
+
+def is_stuck(run: Run, thread: Thread) -> bool:
+    return _is_long_enough(run, _standing_still(run.history(thread)))
 
 
 def _should_move(thread: Thread, moment: Moment) -> bool:

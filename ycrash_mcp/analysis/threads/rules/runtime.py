@@ -121,6 +121,7 @@ def deep_stack(run: Run, explained: set[Thread]) -> Iterator[Finding]:
         recursive = calls >= RECURSIVE_CALLS
         if not recursive and sighting.size < VERY_DEEP_FRAMES:
             continue
+        explained.update(threads)
         # jstack stops at -XX:MaxJavaStackTraceDepth.
         depth = f"{'at least ' if sighting.size == 1024 else ''}{sighting.size:,} frames deep"
         yield Finding(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ycrash_mcp.analysis.contract import Finding
 from ycrash_mcp.analysis.threads.activity import activity
+from ycrash_mcp.analysis.threads.formats.stacks import suspension
 from ycrash_mcp.analysis.threads.model import Thread
 from ycrash_mcp.analysis.threads.rules import wording
 from ycrash_mcp.analysis.threads.rules.wording import Sightings
@@ -24,9 +25,7 @@ _FROM_24 = (
 def pinning(run: Run, explained: set[Thread]) -> Iterator[Finding]:
     seen: Sightings[tuple[Moment, list[Thread]]] = Sightings()
     for moment in run.moments:
-        pinned = [
-            t for t in moment.threads if (t.virtual or t.carrying) and "pinned" in activity(t.stack).roles
-        ]
+        pinned = [t for t in moment.threads if (t.virtual or t.carrying) and _is_pinned(t, moment)]
         if pinned:
             explained.update(pinned)
             seen.add("pinned", moment, (moment, pinned), len(pinned))
@@ -36,7 +35,7 @@ def pinning(run: Run, explained: set[Thread]) -> Iterator[Finding]:
         yield _finding(
             moment,
             pinned,
-            f"{wording.some_names(pinned)} parked without unmounting (VirtualThread.parkOnCarrierThread)"
+            f"{wording.some_names(pinned)} began to wait without unmounting,"
             f"{wording.at(common[0])}.{wording.seen_in(sighting.moments, run)}",
             sighting.moments,
         )
@@ -50,6 +49,13 @@ def pinning(run: Run, explained: set[Thread]) -> Iterator[Finding]:
             "wait.",
             run.whole,
         )
+
+
+def _is_pinned(thread: Thread, moment: Moment) -> bool:
+    doing = activity(thread.stack)
+    if doing.kind == "wait" and suspension(thread.frames) == "wait":
+        return moment.snapshot.jvm is not None and not _is_24_or_later(moment)
+    return "pinned" in doing.roles
 
 
 def _motionless_carriers(run: Run) -> list[Thread]:
@@ -70,9 +76,9 @@ def _finding(moment: Moment, pinned: list[Thread], evidence: str, moments: list[
     free = [
         t for t in moment.threads if t.name.rpartition("-")[0] in pools and activity(t.stack).kind == "idle"
     ]
-    starved = bool(carriers) and not free and len(pinned) >= len(carriers)
+    starved = len(carriers) > 1 and not free and len(pinned) >= len(carriers)
     if starved:
-        evidence += f" That is every carrier ({len(carriers):,}), so no other virtual thread can run."
+        evidence += f" None of the {len(carriers):,} carriers is free to run another virtual thread."
     return Finding(
         "virtual-thread-pinning",
         "critical" if starved else "warning",

@@ -5,13 +5,14 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 from ycrash_mcp.analysis.contract import listed
-from ycrash_mcp.analysis.threads.activity import activity, doing
+from ycrash_mcp.analysis.threads.activity import activity, doing, is_jdk, kind_of
 from ycrash_mcp.analysis.threads.model import Frame, Thread
 from ycrash_mcp.analysis.threads.series import Moment, Run
 from ycrash_mcp.units import duration_text
 
 T = TypeVar("T")
 MAX_NAMES = 10
+MAX_SNAPSHOTS = 100
 
 
 def quoted(thread: Thread) -> str:
@@ -51,7 +52,8 @@ def at(thread: Thread) -> str:
 
 def described(thread: Thread) -> str:
     """`sleeping at com.acme.Cache.load(Cache.java:41)`."""
-    return doing(thread) + at(thread)
+    frame = site(thread)
+    return "idle" if kind_of(thread) == "idle" and frame and is_jdk(frame) else doing(thread) + at(thread)
 
 
 def breakdown(threads: Sequence[Thread]) -> str:
@@ -67,7 +69,7 @@ def details(
     return {
         **names_of("threads", threads),
         **({"frame": str(frame)} if frame else {}),
-        **listed("snapshots", sorted(moment.number for moment in moments), 20),
+        **listed("snapshots", sorted(moment.number for moment in moments), MAX_SNAPSHOTS),
     }
 
 

@@ -1,0 +1,159 @@
+"""The page's sections, the views and the comparison."""
+
+import msgspec
+import pytest
+
+from tests.analysis.threads.dumps import DEADLOCK, IDLE, SLEEP, app, blocked, dump, lock, series, thread
+from tests.support.sources import analyze, analyzed
+from ycrash_mcp.analysis.contract import Query
+from ycrash_mcp.analysis.threads.compare import compare
+from ycrash_mcp.analysis.threads.views import query
+from ycrash_mcp.errors import UserError
+
+FINDING_IDS = {
+    *("deadlock", "lock-contention", "cpu-spin", "stuck-thread", "thread-leak", "pool-exhausted"),
+    *("class-init-deadlock", "virtual-thread-pinning", "finalizer-blocked", "deep-stack"),
+    *("exception-storm", "too-many-gc-threads"),
+}
+
+
+def pool(size):
+    return [thread(f"pool-1-thread-{n}", 100 + n, "WAITING", *IDLE) for n in range(size)]
+
+
+def jam(n):
+    owner = thread("owner", 1, "TIMED_WAITING", SLEEP, app("load"), lock("locked", 1), cpu=1 + 500 * n)
+    return [
+        owner,
+        blocked("middle", 2, wants=1, holds=2),
+        blocked("last-1", 3, 2),
+        blocked("last-2", 4, 2),
+        *pool(3),
+    ]
+
+
+@pytest.fixture(scope="module")
+def stored():
+    with analyzed("threads", series(jam)) as (_, report):
+        yield report
+
+
+def blocks_of(analysis, section_id):
+    return next(section.blocks for section in analysis.page if section.id == section_id)
+
+
+@pytest.mark.parametrize("text", [DEADLOCK, series(jam), dump()])
+def test_every_finding_has_one_section_to_link_to(text):
+    linked = [name for section in analyze("threads", text).page for name in section.evidence_for]
+    assert sorted(linked) == sorted(FINDING_IDS)
+
+
+def test_the_page_draws_the_cycle():
+    chain = blocks_of(analyze("threads", DEADLOCK), "locks")[0]
+    assert (chain.closed, [step.label for step in chain.steps]) == (True, ["a", "b"])
+
+
+def test_the_page_has_the_blocking_tree_the_flame_graph_and_the_culprits_stack_first():
+    analysis = analyze("threads", series(jam))
+    [root] = blocks_of(analysis, "locks")[0].roots
+    assert (root.label, root.value, root.children[0].children[0].value) == ("owner", 4, 2)
+    [run] = blocks_of(analysis, "flame")[0].roots
+    assert (run.label, run.value) == ("java.lang.Thread.run", 7)
+    assert blocks_of(analysis, "stacks")[0].stacks[0].threads == ["owner"]
+
+
+def test_the_result_has_pools_repeated_stacks_and_who_blocks_whom(stored):
+    result = stored.result
+    assert result["threadGroup"][0] == {
+        "group": "pool-1-thread-#",
+        "threadCount": 3,
+        "idleCount": 3,
+        "states": {"WAITING": 3},
+    }
+    assert [group["threadCount"] for group in result["repeatingStackTraces"]] == [3, 3]
+    [root] = result["blockedThreads"]
+    assert (root["name"], root["blockedCount"], root["blocking"][0]["waiters"]) == (
+        "owner",
+        3,
+        ["last-1", "last-2"],
+    )
+    assert result["problem"] == [{"level": "WARNING", "description": '3 threads wait behind "owner"'}]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "names", "total"),
+    [
+        ({"filter": "LAST"}, ["last-1", "last-2"], 2),
+        ({"state": "blocked", "offset": 1, "limit": 1}, ["last-1"], 3),
+        ({"frame": "App.load"}, ["owner"], 1),
+        ({"sort": "name", "limit": 1, "snapshot": 1}, ["VM Thread"], 8),
+    ],
+)
+def test_threads_are_found_by_name_state_and_frame(stored, arguments, names, total):
+    found = query(stored, Query("threads", **arguments))
+    assert ([row["name"] for row in found.rows], found.total) == (names, total)
+
+
+def test_a_threads_row_has_its_whole_stack_with_the_locks_in_place(stored):
+    [row] = query(stored, Query("threads", "middle")).rows
+    assert row["blockedBy"] == "owner"
+    assert row["stack"] == [
+        "com.acme.App.enter(App.java:7)",
+        "- waiting to lock java.lang.Object <0x0000000000000001>",
+        "- locked java.lang.Object <0x0000000000000002>",
+        "java.lang.Thread.run(Thread.java:840)",
+    ]
+
+
+def test_a_stack_too_long_for_one_result_keeps_both_ends():
+    with analyzed("threads", thread("t", 1, "RUNNABLE", app("top"), *[app("again")] * 5000)) as (_, report):
+        [row] = query(report, Query("threads")).rows
+    assert len(msgspec.json.encode(row)) < 22_000
+    assert (row["depth"], row["stack"][0][:16], row["stack"][-1][:20]) == (
+        5002,
+        "com.acme.App.top",
+        "java.lang.Thread.run",
+    )
+
+
+def test_locks_come_with_their_owners_the_most_wanted_first(stored):
+    rows = query(stored, Query("locks")).rows
+    assert [(row["owner"]["name"], row["waiters"]) for row in rows] == [
+        ("middle", ["last-1", "last-2"]),
+        ("owner", ["middle"]),
+    ]
+
+
+def test_one_thread_is_followed_across_snapshots(stored):
+    rows = query(stored, Query("thread", "own")).rows
+    assert [(row["snapshot"], row.get("cpuPercent"), "stack" in row) for row in rows] == [
+        (1, None, True),
+        (2, 5, False),
+        (3, 5, False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        (Query("thread"), "needs filter"),
+        (Query("thread", "last"), "Several threads match"),
+        (Query("thread", "nobody"), "No thread's name"),
+        (Query("threads", state="asleep"), "state must be one of"),
+        (Query("threads", sort="size"), "sorts by"),
+        (Query("locks", snapshot=4), "from 1 to 3"),
+    ],
+)
+def test_a_bad_query_says_what_to_give(stored, asked, message):
+    with pytest.raises(UserError, match=message):
+        query(stored, asked)
+
+
+def test_a_comparison_shows_which_pools_grew_and_how_states_moved(stored):
+    with analyzed("threads", dump(*pool(10))) as (_, later):
+        changes = compare(stored, later)
+    assert changes["poolsGrown"] == [
+        {"group": "pool-1-thread-#", "baseline": 3, "candidate": 10, "change": 7}
+    ]
+    assert {"state": "BLOCKED", "baseline": 3, "candidate": 0, "change": -3} in changes["states"]
+    assert changes["summary"]["waitingForLockCount"]["change"] == -3

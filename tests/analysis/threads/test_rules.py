@@ -1,0 +1,171 @@
+"""The edges of each rule, which a planted fault does not reach."""
+
+import pytest
+
+from tests.analysis.threads.dumps import (
+    IDLE,
+    PARK,
+    READ,
+    REENTRANT,
+    REQUEST,
+    SLEEP,
+    TASK,
+    app,
+    blocked,
+    dump,
+    lock,
+    problems,
+    series,
+    thread,
+)
+from tests.support.sources import analyze
+
+
+def jam(waiters, *owner_lines):
+    owner = thread("owner", 99, "RUNNABLE", *owner_lines, app("load"), lock("locked", 1))
+    return [owner, *(blocked(f"w{'x' * n}", n + 1, wants=1) for n in range(waiters))]
+
+
+@pytest.mark.parametrize(
+    ("waiters", "owner_lines", "severities"),
+    [
+        (1, [SLEEP], []),
+        (2, [SLEEP], ["info"]),
+        (3, [], ["info"]),
+        (3, [READ], ["warning"]),
+        (5, [], ["warning"]),
+        (20, [], ["critical"]),
+    ],
+)
+def test_contention_weighs_the_waiters_and_what_the_owner_does(waiters, owner_lines, severities):
+    findings = analyze("threads", dump(*jam(waiters, *owner_lines))).findings
+    assert [finding.severity for finding in findings] == severities
+
+
+def test_a_short_queue_in_one_snapshot_of_three_is_no_problem():
+    assert problems(series(lambda n: jam(6) if n == 1 else [])) == []
+
+
+def test_acceptors_that_take_turns_are_no_contention():
+    accept = "at sun.nio.ch.Net.accept(Native Method)"
+    first = thread("acceptor-9", 9, "RUNNABLE", accept, lock("locked", 1))
+    rest = [blocked(f"acceptor-{n}", n, wants=1) for n in range(1, 8)]
+    assert problems(series(lambda n: [first, *rest])) == []
+
+
+def test_waiters_on_a_lock_with_no_owner_shown_ask_for_jstack_l():
+    lines = PARK, lock("parking to wait for ", 1, REENTRANT), app("x")
+    [finding] = problems(dump(*(thread(f"w-{n}", n, "WAITING", *lines) for n in range(1, 7))))
+    assert "jstack -l" in finding.advice
+
+
+def test_one_snapshot_says_what_to_capture_next():
+    assert "three dumps" in analyze("threads", dump(thread("t", 1))).sections["captureNext"][0]
+
+
+def test_cpu_comes_from_the_difference_between_snapshots():
+    text = series(lambda n: [thread("old", 1, cpu=90_000 + n), thread("hot", 2, cpu=4000 * n)])
+    rows = analyze("threads", text).sections["cpuThreads"]
+    assert [(row["name"], row["cpuMs"], row["cpuPercent"]) for row in rows] == [
+        ("hot", 8000, 40),
+        ("old", 2, 0),
+    ]
+
+
+def test_a_loop_that_is_sometimes_in_its_helper_spins():
+    text = series(
+        lambda n: [thread("t", 1, "RUNNABLE", *[app("helper")] * (n % 2), app("loop"), cpu=9900 * n)]
+    )
+    [finding] = problems(text)
+    assert (finding.id, finding.severity, finding.details["cpuPercent"]) == ("cpu-spin", "warning", 99)
+
+
+def test_with_no_cpu_times_three_sightings_in_one_method_are_a_probable_spin():
+    [finding] = problems(series(lambda n: [thread("t", 1, "RUNNABLE", app("loop"), cpu=None)]))
+    assert "probably spinning" in finding.title
+
+
+def test_a_reader_that_uses_cpu_is_getting_data():
+    assert problems(series(lambda n: [thread("t", 1, "RUNNABLE", READ, app("fetch"), cpu=1 + n / 2)])) == []
+
+
+def test_a_connection_that_waits_for_its_next_request_is_not_stuck():
+    frame = "at sun.rmi.transport.tcp.TCPTransport.handleMessages(TCPTransport.java:1)"
+    assert problems(series(lambda n: [thread("t", 1, "RUNNABLE", READ, frame, TASK)])) == []
+
+
+def test_a_request_that_sleeps_through_the_series_is_stuck():
+    [finding] = problems(series(lambda n: [thread("t", 1, "TIMED_WAITING", SLEEP, app("pay"), REQUEST)]))
+    assert finding.title == '"t" is stuck, sleeping at com.acme.App.pay(App.java:7)'
+
+
+def test_dumps_of_different_jvms_are_not_compared():
+    def threads(n):
+        return [
+            thread("t", 99, "RUNNABLE", READ, app("x")),
+            *(thread(f"w-{i}", i + 1) for i in range(30 * n)),
+        ]
+
+    analysis = analyze("threads", *(dump(*threads(n), second=10 * n, jvm=n) for n in range(3)))
+    assert analysis.findings == []
+    assert "3 different JVMs" in analysis.warnings[0]
+
+
+def test_copies_of_one_dump_are_no_series():
+    assert problems(dump(thread("t", 1, "RUNNABLE", READ, app("fetch"), TASK)) * 3) == []
+
+
+@pytest.mark.parametrize(
+    ("counts", "leaks"),
+    [
+        ([5, 20, 35], True),
+        ([10, 90], True),
+        ([10, 30], False),
+        ([5, 40, 40, 40], False),
+        ([5, 60, 30], False),
+    ],
+)
+def test_a_leak_keeps_growing(counts, leaks):
+    def threads(n):
+        return [thread(f"job-{i}", i + 1, "TIMED_WAITING", SLEEP, app("job")) for i in range(counts[n])]
+
+    assert [finding.id for finding in problems(series(threads, len(counts)))] == ["thread-leak"] * leaks
+
+
+def test_request_workers_are_exhausted_only_if_none_is_idle():
+    busy = [
+        thread(f"http-nio-80-exec-{n}", n, "RUNNABLE", READ, app("x"), REQUEST, TASK) for n in range(1, 9)
+    ]
+    other_port = thread("http-nio-81-exec-1", 20, "WAITING", *IDLE)
+    [finding] = problems(dump(*busy, other_port))
+    assert (finding.id, finding.details["pool"]) == ("pool-exhausted", "http-nio-80-exec-#")
+    assert problems(dump(*busy, thread("http-nio-80-exec-9", 9, "WAITING", *IDLE))) == []
+
+
+def test_an_executor_of_long_running_loops_is_not_exhausted():
+    loops = [thread(f"pool-1-thread-{n}", n, "TIMED_WAITING", SLEEP, app("poll"), TASK) for n in range(1, 9)]
+    assert problems(series(lambda n: loops)) == []
+
+
+def test_waiters_for_any_connection_pool_point_at_who_holds_the_connections():
+    lines = PARK, "at com.acme.db.SimplePool.borrow(SimplePool.java:3)", app("order")
+    waiters = [thread(f"w-{n}", n, "WAITING", *lines) for n in range(1, 5)]
+    user = thread(
+        "u", 9, "RUNNABLE", READ, "at org.postgresql.core.PGStream.receive(P.java:1)", app("report")
+    )
+    [finding] = problems(dump(*waiters, user))
+    assert finding.details["pool"] == "com.acme.db.SimplePool"
+    assert "1 waiting for the database at com.acme.App.report" in finding.evidence
+
+
+def test_a_deep_framework_stack_is_not_recursion():
+    assert problems(dump(thread("t", 1, "RUNNABLE", *(app(f"filter{n}") for n in range(400))))) == []
+
+
+def test_class_loaders_that_throw_are_no_storm():
+    lines = (
+        "at java.lang.Throwable.fillInStackTrace(Native Method)",
+        "at java.lang.ClassNotFoundException.<init>(ClassNotFoundException.java:1)",
+        "at java.lang.ClassLoader.loadClass(ClassLoader.java:1)",
+    )
+    assert problems(dump(*(thread(f"t-{n}", n, "RUNNABLE", *lines) for n in range(1, 6)))) == []

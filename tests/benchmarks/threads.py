@@ -1,0 +1,76 @@
+"""`analyze --json` on large real thread dumps, report included, beside `tdscope summary`."""
+
+import json
+import tempfile
+
+from tests.benchmarks.harness import WORKLOADS, YCRASH_MCP, cached_input, python_peer, report, timed
+from tests.support.jvm import jdk
+
+
+def three_snapshots(program, threads, moving=False):
+    def produce(path):
+        java = jdk(17)
+        with java.started("-Xmx256m", WORKLOADS / program, threads) as jvm, path.open("w") as out:
+            for _ in range(3):
+                out.write(java.run("jstack", "-l", jvm.pid))
+                if moving:
+                    print(file=jvm.stdin, flush=True)
+                    jvm.stdout.readline()
+
+    return cached_input(f"threads-{program.removesuffix('.java')}-{threads}.txt", produce)
+
+
+def virtual_threads(threads, format_name):
+    def produce(path):
+        java = jdk(21)
+        with java.started("-Xmx512m", WORKLOADS / "VirtualDump.java", threads) as jvm:
+            java.run("jcmd", jvm.pid, "Thread.dump_to_file", f"-format={format_name}", path)
+
+    return cached_input(f"threads-virtual-{threads}.{format_name}", produce)
+
+
+def ours(path, threads, env):
+    run = timed([YCRASH_MCP, "analyze", "--json", path], repeat=5, env=env)
+    assert min(json.loads(run.output)["summary"]["threadCounts"]) >= threads
+    return run
+
+
+def figures(run, path):
+    return f"{run.seconds:.2f} s, {run.peak_mb:.0f} MB of memory, {path.stat().st_size / 1e6:.0f} MB file"
+
+
+def beside_the_peer(what, path, env, has_target=False):
+    run = ours(path, 5000, env)
+    peer = timed([python_peer("tdscope") / "tdscope", "summary", path], repeat=5)
+    report(what, figures(run, path))
+    report("  tdscope summary", figures(peer, path))
+    ratio = peer.seconds / run.seconds
+    met = ratio >= 2 and run.peak_mb < peer.peak_mb
+    report("  times as fast", f"{ratio:.1f}", "2, in less memory" if has_target else None, met)
+
+
+def scaling(what, make, threads, env):
+    small, large = make(threads // 4), make(threads)
+    before, after = ours(small, threads // 4, env), ours(large, threads, env)
+    report(what, figures(after, large))
+    ratio = after.seconds / before.seconds
+    report("  time for four times the threads", f"x{ratio:.1f}", "linear", ratio <= 4.4)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as bytecode:
+        # An installed package has its bytecode, as the peer does, but a checkout may not.
+        env = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
+        beside_the_peer("3 snapshots of 5,000 threads", three_snapshots("BigDump.java", 5000), env, True)
+
+        def distinct(threads):
+            return three_snapshots("DistinctDump.java", threads, moving=True)
+
+        beside_the_peer("3 snapshots of 5,000 threads, all stacks distinct", distinct(5000), env)
+        scaling("  the same, for scale", distinct, 5000, env)
+        for name in ("json", "plain"):
+            scaling(f"100,000 virtual threads, {name}", lambda n, f=name: virtual_threads(n, f), 100_000, env)
+
+
+if __name__ == "__main__":
+    main()
