@@ -62,7 +62,7 @@ def unpack(
 
     They are nameless files in `scratch`, so they vanish when `stack` closes or the process dies.
     """
-    unpacker = _Unpacker(stack, scratch, limit, source.size, [] if warnings is None else warnings)
+    unpacker = _Unpacker(stack, scratch, limit, source.file, [] if warnings is None else warnings)
     return list(unpacker.plain(source, 0))
 
 
@@ -73,13 +73,16 @@ def scratch_file(stack: ExitStack, folder: Path) -> BinaryIO:
 
 
 class _Unpacker:
-    def __init__(self, stack: ExitStack, scratch: Path, limit: int, packed: int, warnings: list[str]) -> None:
+    def __init__(
+        self, stack: ExitStack, scratch: Path, limit: int, packed: BinaryIO, warnings: list[str]
+    ) -> None:
         self._stack = stack
         self._scratch = scratch
         self._limit = limit
         self._warnings = warnings
         self._bytes = 0
-        self._text_allowance = max(BOMB_BYTES, packed * BOMB_RATIO)
+        self._packed = packed
+        self._text_bytes = 0
         self._members = 0
 
     def plain(self, source: Source, depth: int) -> Iterator[Source]:
@@ -122,10 +125,11 @@ class _Unpacker:
 
     def _count(self, name: str, size: int, holds_heap: bool) -> None:
         self._bytes += size
-        self._text_allowance -= 0 if holds_heap else size
+        self._text_bytes += 0 if holds_heap else size
         if self._bytes > self._limit:
             raise over_limit(f"Unpacked, {name}", self._limit)
-        if self._text_allowance < 0:
+        # Against what has been read so far, so that a large bomb is stopped as early as a small one.
+        if self._text_bytes > BOMB_BYTES and self._text_bytes > self._packed.tell() * BOMB_RATIO:
             raise UserError(
                 f"{name} unpacks to over {BOMB_RATIO} times its size, which is past the limit for a log or "
                 "a thread dump and the mark of a compression bomb. If it is genuine, unpack it first."
