@@ -1,0 +1,169 @@
+"""Commands to a running HotSpot JVM, over the socket that `jcmd` uses. Every call blocks."""
+
+import socket
+import struct
+import time
+
+import psutil
+
+from ycrash_mcp.errors import UserError
+from ycrash_mcp.live import listener, processes
+from ycrash_mcp.live.jvms import Jvm
+from ycrash_mcp.redact import mask_text
+
+TIMEOUT_SECONDS = 10.0
+_MAX_ARGUMENT_BYTES = 1024
+_MAX_REPLY_BYTES = 512 << 20
+_LOOK_UP_SECONDS = 0.5
+_BAD_JAR, _AGENT_THREW = "100", "102"
+
+
+class Unresponsive(UserError):
+    """The JVM is running, but did not answer."""
+
+
+def command(jvm: Jvm, name: str, *arguments: str, timeout: float = TIMEOUT_SECONDS) -> str:
+    """The reply to `threaddump`, `properties`, `jcmd` (with the whole command as one argument) or `load`."""
+    return raw_command(jvm, name, *arguments, timeout=timeout).decode(errors="replace")
+
+
+def raw_command(jvm: Jvm, name: str, *arguments: str, timeout: float = TIMEOUT_SECONDS) -> bytes:
+    words = [word.encode(errors="surrogateescape") for word in ("1", name, *arguments, "", "", "")[:5]]
+    if any(len(word) > _MAX_ARGUMENT_BYTES or b"\0" in word for word in words):
+        raise UserError(f"A JVM takes no argument that has a NUL or over {_MAX_ARGUMENT_BYTES} bytes.")
+    _require_awake(jvm)
+    if not processes.HAS_PROC:
+        from ycrash_mcp.live.jcmd import run_jcmd
+
+        listener.require_enabled(jvm)
+        return run_jcmd(jvm, name, arguments, timeout)
+    deadline = time.monotonic() + timeout
+    try:
+        with _connected(jvm, deadline) as connection:
+            connection.sendall(b"\0".join(words) + b"\0")
+            reply = _read_to_end(jvm, connection, deadline)
+    except TimeoutError:
+        raise Unresponsive(
+            f"{jvm} did not answer within {timeout:.0f} s. It may be frozen, in a long collection, unable to "
+            "reach a safepoint, or busy with an earlier command such as a heap dump."
+        ) from None
+    except (ConnectionResetError, BrokenPipeError):
+        reply = b""
+    return _body(jvm, name, reply)
+
+
+def load_agent(jvm: Jvm, jar: str, options: str, *, timeout: float = 30) -> None:
+    """Runs the `agentmain` of a jar, whose path is as the JVM sees it."""
+    if "=" in jar:
+        raise UserError(f"A JVM cannot load an agent whose path has an equals sign: {jar}")
+    try:
+        reply = command(jvm, "load", "instrument", "false", f"{jar}={options}", timeout=timeout).strip()
+    except UserError as error:
+        if "EnableDynamicAgentLoading" not in str(error):
+            raise
+        reply = str(error)
+    # A failure too comes under status 0, and Java 8 gives the bare number.
+    code = reply.removeprefix("return code: ")
+    if code == "0":
+        return
+    if "EnableDynamicAgentLoading" in reply:
+        raise UserError(
+            f"{jvm} refuses agents. Restart it with -XX:+EnableDynamicAgentLoading, or use the jvm toolset, "
+            "which loads nothing."
+        )
+    causes = {
+        _BAD_JAR: f"it cannot read {jar} as an agent's jar",
+        _AGENT_THREW: "the agent failed to start, and the JVM's standard error has the cause",
+    }
+    raise UserError(f"{jvm} did not load the agent: {causes.get(code) or _quoted(reply)}.")
+
+
+def _require_awake(jvm: Jvm) -> None:
+    """A stopped JVM accepts a connection and never answers."""
+    if not jvm.is_running():
+        raise UserError(f"{jvm} has ended.")
+    with jvm.process() as process:
+        if process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP):
+            raise Unresponsive(
+                f"{jvm} is stopped, by a signal or a debugger, and cannot answer. "
+                f"`kill -CONT {jvm.pid}` resumes it."
+            )
+
+
+def _connected(jvm: Jvm, deadline: float) -> socket.socket:
+    if connection := _connect(jvm, deadline):
+        return connection
+    with listener.one_at_a_time(jvm, deadline):
+        if connection := _connect(jvm, deadline):
+            return connection
+        with listener.asked_to_listen(jvm):
+            pause = 0.001
+            while not (connection := _connect(jvm, deadline)):
+                _require_awake(jvm)
+                if time.monotonic() > deadline:
+                    raise Unresponsive(
+                        f"{jvm} did not open its attach socket. It may be frozen or in a long collection, "
+                        "its /tmp may be full, or, on Java 8, the socket may have been deleted from there."
+                    )
+                time.sleep(pause := min(pause * 2, 0.05))
+            return connection
+
+
+def _connect(jvm: Jvm, deadline: float) -> socket.socket | None:
+    """None if nothing listens, also if a killed JVM with the same pid left its socket behind."""
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.settimeout(max(deadline - time.monotonic(), 0.01))
+        connection.connect(str(jvm.tmp / f".java_pid{jvm.inner_pid}"))
+        peer, _, _ = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    except OSError as error:
+        connection.close()
+        if isinstance(error, FileNotFoundError | ConnectionRefusedError):
+            return None
+        if isinstance(error, BlockingIOError):
+            raise Unresponsive(f"{jvm} is not taking commands: earlier ones are still waiting.") from None
+        raise UserError(f"Cannot connect to {jvm}: {error.strerror}. {_same_user(jvm)}") from None
+    # Anyone can put a socket in /tmp, and containers that share one can have the same pid.
+    if peer != jvm.pid:
+        connection.close()
+        raise UserError(f"The attach socket in the /tmp of {jvm} belongs to another process, {peer}.")
+    return connection
+
+
+def _read_to_end(jvm: Jvm, connection: socket.socket, deadline: float) -> bytes:
+    pieces, size = [], 0
+    connection.settimeout(_LOOK_UP_SECONDS)
+    while time.monotonic() < deadline:
+        try:
+            piece = connection.recv(1 << 18)
+        except TimeoutError:
+            _require_awake(jvm)
+            continue
+        if not piece:
+            return b"".join(pieces)
+        pieces.append(piece)
+        if (size := size + len(piece)) > _MAX_REPLY_BYTES:
+            raise UserError(f"The reply of {jvm} is over the limit of {_MAX_REPLY_BYTES >> 20} MB.")
+    raise TimeoutError
+
+
+def _body(jvm: Jvm, name: str, reply: bytes) -> bytes:
+    # A JVM that dies in mid-reply closes the socket just as one that has finished does.
+    if not jvm.is_running():
+        raise UserError(f"{jvm} ended while it was answering.")
+    status, _, body = reply.partition(b"\n")
+    if status == b"0":
+        return body
+    if not reply:
+        raise UserError(
+            f"{jvm} hung up without an answer. It is ending, or refuses this user. {_same_user(jvm)}"
+        )
+    raise UserError(f"{jvm} refused {name}: {_quoted(body.decode(errors='replace') or repr(status))}")
+
+
+def _same_user(jvm: Jvm) -> str:
+    return f"Attaching needs its user and group ({jvm.uid}:{jvm.gid})."
+
+
+def _quoted(reply: str) -> str:
+    return mask_text(" ".join(reply.split())[:500])

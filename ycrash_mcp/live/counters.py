@@ -1,0 +1,71 @@
+"""HotSpot's performance counters, which it publishes in a file and `jstat` reads.
+
+Reading them needs nothing of the JVM, so it works while that is paused, hung or stopped.
+"""
+
+import os
+import struct
+from functools import lru_cache
+from pathlib import Path
+
+from msgspec import Struct
+
+_MAGIC = b"\xca\xfe\xc0\xc0"
+_MAX_BYTES = 2 << 20
+
+
+class Counters(Struct):
+    numbers: dict[str, int]
+    texts: dict[str, str]
+
+    def milliseconds(self, name: str) -> float | None:
+        """Of a counter that counts clock ticks."""
+        ticks, frequency = self.numbers.get(name), self.numbers.get("sun.os.hrt.frequency")
+        return round(ticks * 1000 / frequency, 1) if ticks is not None and frequency else None
+
+
+def read_counters(path: Path | None) -> Counters:
+    """Empty if there is no such file, as with `-XX:+PerfDisableSharedMem`."""
+    if path is None:
+        return Counters({}, {})
+    try:
+        with open(path, "rb", opener=open_untrusted) as file:
+            return parse_counters(file.read(min(os.fstat(file.fileno()).st_size, _MAX_BYTES)))
+    except OSError:
+        return Counters({}, {})
+
+
+def open_untrusted(path: str, flags: int) -> int:
+    """An opener for files in folders that others can write to, where a link or a pipe may be waiting."""
+    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0), 0o600)
+
+
+def parse_counters(data: bytes) -> Counters:
+    """Stops at an entry that is not whole, since the JVM adds entries while it runs."""
+    counters = Counters({}, {})
+    if len(data) < 32 or not data.startswith(_MAGIC):
+        return counters
+    directory, entry, number = _layouts("<" if data[4] == 1 else ">")
+    start, count = directory.unpack_from(data, 24)
+    for _ in range(count):
+        if start + entry.size > len(data):
+            break
+        length, name_at, text_length, value_at = entry.unpack_from(data, start)
+        if length < entry.size or start + value_at + (text_length or number.size) > len(data):
+            break
+        name = _text(data[start + name_at : start + value_at])
+        if text_length:
+            counters.texts[name] = _text(data[start + value_at : start + value_at + text_length])
+        else:
+            (counters.numbers[name],) = number.unpack_from(data, start + value_at)
+        start += length
+    return counters
+
+
+@lru_cache(2)
+def _layouts(byte_order: str) -> tuple[struct.Struct, ...]:
+    return tuple(struct.Struct(byte_order + fields) for fields in ("II", "III4xI", "q"))
+
+
+def _text(padded: bytes) -> str:
+    return padded.partition(b"\0")[0].decode(errors="replace")
