@@ -1,11 +1,13 @@
 """GC logs from real JVMs. `python -m tests.analysis.gc.recording` makes the committed ones again."""
 
 import lzma
+import shutil
 import sys
 import tempfile
 from pathlib import Path
 
 from tests.support.jvm import jdk
+from tests.support.needs import ROOT
 
 PROGRAM = Path(__file__).with_name("programs") / "Workload.java"
 RECORDINGS = Path(__file__).with_name("recordings")
@@ -78,9 +80,16 @@ def record_leak(folder):
     return record(Path(folder).resolve(), 17, "g1", "leak", ticks=300, heap="64m")
 
 
+def record_sample(folder):
+    """The same leak at a slower pace, for `samples/gc-leak.log`."""
+    return record(folder, 17, "g1", "leak", ticks=450, heap="96m", options=["-Dsleep=300"])
+
+
 if __name__ == "__main__":
     RECORDINGS.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
+        if not sys.argv[1:]:
+            shutil.copy(record_sample(scratch), ROOT / "samples" / "gc-leak.log")
         for scenario in sys.argv[1:] or SCENARIOS:
             for version, collector in JVMS:
                 if applies(scenario, collector):

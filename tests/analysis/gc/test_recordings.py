@@ -60,6 +60,13 @@ def test_a_heap_that_is_too_small_from_the_start_is_not_a_leak(version, collecto
     assert "memory-leak" not in found
 
 
+@pytest.mark.parametrize(("version", "collector", "scenario"), cases(["leak", "cache"]))
+def test_a_bare_log_is_enough_to_tell_a_leak_from_a_cache(version, collector, scenario):
+    text = recorded(f"jdk{version}-{collector}-{scenario}")
+    bare = re.sub(r"(?m)^.*(\]\[gc,|CommandLine).*\n", "", text)
+    assert ("memory-leak" in problems(gc(bare))) == (scenario == "leak")
+
+
 def test_a_leak_in_a_jvm_that_runs_now_is_named(tmp_path):
     assert problems(gc(record_leak(tmp_path)))[0] == "memory-leak"
 

@@ -72,7 +72,8 @@ def test_percentiles_are_pauses_that_happened():
 
 
 @pytest.mark.parametrize(
-    "name", ["jdk8-serial", "jdk8-cms", "jdk8-g1", "jdk17-parallel", "jdk17-zgc", "jdk25-zgc"]
+    "name",
+    ["jdk8-serial", "jdk8-cms", "jdk8-g1", "jdk17-parallel", "jdk17-zgc", "jdk25-zgc", "jdk17-shenandoah"],
 )
 def test_the_bytes_allocated_are_those_that_the_program_allocated(name):
     created = gc(recorded(f"{name}-healthy"), normalize_units=True).sections["gcStatistics"][

@@ -102,7 +102,9 @@ WRAPPERS = {
     "containerd": lambda line: f"2024-05-01T10:00:00.123456789+02:00 stdout F {line}",
     "journald": lambda line: f"May 01 10:00:00 web-1 java[4711]: {line}",
     "compose": lambda line: f"app-1  | {line}",
-    "application output": lambda line: f"{line}\n10:00:00.123 [main] INFO  a.B - got [1, 2] in (3 ms) -> ok",
+    "application output": lambda line: (
+        f"{line}\n10:00:00.123 [GC-watch] INFO [Full GC] [GCP] - got [1, 2] in (3 ms) -> ok"
+    ),
 }
 
 

@@ -143,7 +143,7 @@ def by_name(log: GcLog, table: Table) -> dict[str, Durations]:
 
 
 def histogram(sorted_pauses: Floats) -> list[tuple[float, float, int]]:
-    """`(from, to, count)` for the buckets that are not empty. Their edges go 1, 2, 5, 10 ms and so on."""
+    """`(from, to, count)` from the shortest pause's bucket on. The edges go 1, 2, 5, 10 ms and so on."""
     if not len(sorted_pauses):
         return []
     top = math.floor(math.log10(max(sorted_pauses[-1], 0.01))) + 1
@@ -151,8 +151,9 @@ def histogram(sorted_pauses: Floats) -> list[tuple[float, float, int]]:
         0.0,
         *(round(step * 10.0**power, 3) for power in range(max(top - 5, -2), top + 1) for step in (1, 2, 5)),
     ]
-    counts = np.diff(np.searchsorted(sorted_pauses + 1e-9, edges)).tolist()
-    return [bucket for bucket in zip(edges, edges[1:], counts, strict=False) if bucket[2]]
+    counts = np.diff(np.searchsorted(sorted_pauses + 1e-9, [*edges[:-1], np.inf])).tolist()
+    filled = np.flatnonzero(counts)
+    return list(zip(edges, edges[1:], counts, strict=False))[filled[0] : filled[-1] + 1]
 
 
 def survivors_by_age(log: GcLog) -> dict[int, float]:

@@ -64,6 +64,10 @@ class Table:
         if not np.isnan(filled).all():
             self.columns[name] = filled
 
+    def labelled(self, wanted: list[bool]) -> Mask:
+        """The rows whose label is wanted, given an answer for each label."""
+        return np.array(wanted, np.bool_)[self["label"].astype(np.intp)]
+
     @classmethod
     def joined(cls, parts: list["Table"]) -> "Table":
         """The parts' rows, in order. The parts are emptied."""

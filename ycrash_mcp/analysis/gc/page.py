@@ -7,7 +7,7 @@ import numpy as np
 from ycrash_mcp.analysis.contract import Finding
 from ycrash_mcp.analysis.gc import figures as measures
 from ycrash_mcp.analysis.gc.figures import Durations, Figures, per_second
-from ycrash_mcp.analysis.gc.model import Floats, GcLog
+from ycrash_mcp.analysis.gc.model import Floats, GcLog, Mask
 from ycrash_mcp.analysis.gc.thinning import thinned, x_axis
 from ycrash_mcp.reports.blocks import (
     Bars,
@@ -93,6 +93,8 @@ class _Page:
     def overview(self) -> list[Block | None]:
         log, figures = self.log, self.figures
         allocation = per_second(log, figures.allocated)
+        # The finding may be about one bad stretch.
+        low = (figures.throughput or 0) < 90
         facts = [
             Fact(
                 "Collector",
@@ -100,7 +102,12 @@ class _Page:
                 or None,
             ),
             Fact("Time covered", log.seconds and log.seconds * 1e3, "ms"),
-            Fact("Throughput", figures.throughput, "percent", self._tone("low-throughput")),
+            Fact(
+                "Throughput",
+                figures.throughput,
+                "percent",
+                self._tone("low-throughput") if low else "neutral",
+            ),
             Fact("Pauses", len(figures.sorted_pauses), "count"),
             Fact("99th percentile pause", figures.percentile(99), "ms"),
             Fact("Longest pause", figures.percentile(100), "ms", self._tone("long-pause")),
@@ -124,7 +131,7 @@ class _Page:
             for name, space in self.figures.spaces.items()
             if space.peak is not None
         ]
-        columns = [Column("Space"), Column("Allocated", "bytes"), Column("Peak use", "bytes", bar=True)]
+        columns = [Column("Space"), Column("Capacity", "bytes"), Column("Peak use", "bytes", bar=True)]
         return [
             self._timeline("Heap before and after each collection", series, "bytes", "heap"),
             Table("Sizes", columns, rows) if rows else None,
@@ -132,10 +139,14 @@ class _Page:
 
     def pauses(self) -> list[Block | None]:
         log = self.log
-        kinds: list[tuple[str, np.ndarray, Tone]] = [
+        kinds: list[tuple[str, Mask, Tone]] = [
             ("Young", log.of_kind("young"), "neutral"),
             ("Mixed", log.of_kind("mixed"), "neutral"),
-            ("Other", log.of_kind("phase", "other"), "neutral"),
+            (
+                "Other" if log.of_kind("young", "mixed").any() else "Pauses",
+                log.of_kind("phase", "other"),
+                "neutral",
+            ),
             ("Degenerated", log.of_kind("degenerated"), "warning"),
             ("Full", log.of_kind("full"), "critical"),
         ]

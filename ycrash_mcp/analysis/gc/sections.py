@@ -71,6 +71,7 @@ def sections(
             groups=[
                 {"start": f"{start / 1e3:g}", "end": f"{end / 1e3:g}", "numberOfGCs": count}
                 for start, end, count in buckets
+                if count
             ]
         ),
         **_causes(log),

@@ -48,9 +48,7 @@ def _events(records: store.Records, query: Query) -> Rows:
     matches = _in_range(table, query)
     if name == "events" and wanted:
         texts = (f"{label.kind} {label.name} ({label.cause}) ({label.failure})" for label in records.labels)
-        matches &= np.isin(
-            table["label"], [index for index, text in enumerate(texts) if wanted in text.lower()]
-        )
+        matches &= table.labelled([wanted in text.lower() for text in texts])
     ms = _stop_ms(records, name)
     if query.min_duration_ms:
         matches &= ms >= query.min_duration_ms - 1e-9
@@ -66,8 +64,7 @@ def _events(records: store.Records, query: Query) -> Rows:
 def _stop_ms(records: store.Records, name: str) -> Floats:
     """How long each record held the application up. A concurrent cycle did not."""
     table = records.tables[name]
-    cycles = [index for index, label in enumerate(records.labels) if label.kind == "cycle"]
-    return np.where(np.isin(table["label"], cycles), np.nan, table["ms"])
+    return np.where(table.labelled([label.kind == "cycle" for label in records.labels]), np.nan, table["ms"])
 
 
 def _in_range(table: Table, query: Query) -> Mask:

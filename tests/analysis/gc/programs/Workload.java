@@ -25,7 +25,7 @@ public class Workload {
                 if (!scenario.equals("promotion")) garbage(0.01);
                 recent[RANDOM.nextInt(recent.length)] = new byte[PIECE];
                 act(scenario, tick, (double) (tick + 1) / ticks, recent);
-                if (!scenario.equals("overload")) Thread.sleep(2);
+                if (!scenario.equals("overload")) Thread.sleep(Integer.getInteger("sleep", 2));
             }
         } catch (OutOfMemoryError expected) {
             Runtime.getRuntime().halt(0);

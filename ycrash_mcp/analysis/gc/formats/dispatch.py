@@ -1,20 +1,12 @@
 """Hand each line to its grammar. A file is never assumed to be of one format, or free of other output."""
 
+import re
+
 from ycrash_mcp.analysis.gc.formats import headers, hotspot, unified
 from ycrash_mcp.analysis.gc.formats.line import Line
 
 MAX_LINE_LENGTH = 1 << 15
-_LEGACY_SIGNS = (
-    "[GC",
-    "[Full GC",
-    "[Inc",
-    "[Pause ",
-    "[Concurrent ",
-    "CMS-",
-    "[ParNew",
-    "secs]",
-    "[Metaspace",
-)
+_LEGACY_OPENING = re.compile(r"\[(?:GC|Full GC|Inc|Pause |Concurrent |(?:AS)?CMS-|ParNew|Metaspace)")
 
 
 def read(line: Line) -> None:
@@ -40,7 +32,7 @@ def read(line: Line) -> None:
     if "unified" in line.hints:
         unified.read_unnumbered(line)
     expected = "legacy" in line.hints and (line.state.record or (line.state.after_pause and "[" in text))
-    if expected or any(sign in text for sign in _LEGACY_SIGNS):
+    if expected or "secs]" in text or _LEGACY_OPENING.search(text):
         from ycrash_mcp.analysis.gc.formats import legacy
 
         legacy.read(line)

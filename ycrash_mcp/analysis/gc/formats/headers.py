@@ -24,12 +24,12 @@ _COLLECTORS = {
     "Epsilon": "Epsilon",
 }
 _USING = "Using (G[01]|Serial|Parallel|Concurrent Mark Sweep|Shenandoah|The Z Garbage Collector|Epsilon)"
-_HEADER = re.compile(
-    rf"(?:^|\] )(?:(?P<start>{_USING}\s*$)|Version: 0|CPUs: 0|(?:Heap )?Max Capacity: "
-    r"|Heap [Rr]egion [Ss]ize: |Heap address: |Heap\s*$)|Maximum heap 0"
-    r"|(?P<banner>CommandLine flags: |<verbosegc)| VM \(0.{0,80} JRE \("
-    r'|<attribute name="(?:maxHeapSize|gcPolicy|numCPUs)"|<vmarg name="-X'
+_MESSAGE = (
+    rf"(?:(?P<start>{_USING}\s*$)|Version: 0|CPUs: 0|(?:Heap )?Max Capacity: |Heap [Rr]egion [Ss]ize: "
+    r"|Heap address: |Heap\s*$|Minimum heap 0)"
 )
+_DECORATED, _BARE = re.compile(rf"\] {_MESSAGE}"), re.compile(_MESSAGE)
+_XML = re.compile(r'<(?:attribute name="(?:maxHeapSize|gcPolicy|numCPUs)"|vmarg name="-X)')
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 _MAX_HEAP = r"(?:Max Capacity: |Heap address: \w+, size: |Maximum heap |-XX:MaxHeapSize=)(\d{1,18}) ?([KMG]?)"
 _REGION_SIZE = r"(?:Heap [Rr]egion [Ss]ize: |-XX:G1HeapRegionSize=)(\d{1,18})([KMG]?)"
@@ -39,13 +39,15 @@ _MAX_FLAGS_LENGTH = 4000
 
 def read(line: Line) -> bool:
     """Keep a line if it is a header."""
-    match = _HEADER.search(line.text)
-    if match:
-        # Only unified logging stamps its headers. Any other stamp is a wrapper's, on another clock.
-        if match[0].startswith("] "):
-            put_stamps(line, "headers", match.start() + 1)
-        line.add("headers", START if match["start"] else BANNER if match["banner"] else OTHER)
-    return bool(match)
+    text = line.text
+    if match := _DECORATED.search(text) or _BARE.match(text):
+        put_stamps(line, "headers", match.start() + 1)
+        line.add("headers", START if match["start"] else OTHER)
+    elif "CommandLine flags: " in text or "<verbosegc" in text:
+        line.add("headers", BANNER)
+    elif (" VM (0" in text and " JRE (" in text) or _XML.search(text):
+        line.add("headers", OTHER)
+    return "headers" in line.added
 
 
 def describe(lines: Iterable[str]) -> Jvm:

@@ -24,8 +24,8 @@ _TOKENS = {
     "shenandoah_phase": r"\[Concurrent [^\[\]]{1,160}, 0[.,]0 ms\]",
     "shenandoah_pause": r"\[Pause (?:Full(?: GC)?|Degenerated GC|(?:Init|Final) +(?:Update Refs|[A-Z][a-z]+))"
     rf"(?: {hotspot.QUALIFIER})*",
-    "record": r"\[(?:Full GC|Inc(?:remental)? GC|GC (?:pause|remark|cleanup)|ParNew(?= 0K->)"
-    rf"|GC(?! [A-Za-z]|[a-z:\]])|GC(?= (?:{_INTERRUPTIONS}))|(?<=0: \[)GC(?! ref-proc| Worker))",
+    "record": r"\[(?:Full GC(?!\])|Inc(?:remental)? GC|GC (?:pause|remark|cleanup)|ParNew(?= 0K->)"
+    rf"|GC(?=\s*(?:[0,({{\[]|--|$|{_INTERRUPTIONS}))|(?<=0: \[)GC(?! ref-proc| Worker|[\]-]))",
     "times": r"\[Times: [^\[\]]{1,80}\]",
     "regions": r"\[Eden: [^\[\]]{1,200}\]",
     "step": rf"\[[A-Z][A-Za-z ]{{1,40}}(?::\s+{NUMBER} ms|\s\(ms\):[^\[\]]{{0,20}}Avg:\s+{NUMBER})"

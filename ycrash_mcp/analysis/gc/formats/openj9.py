@@ -12,7 +12,7 @@ from ycrash_mcp.analysis.gc.formats.line import NUMBER, Line, State, Value, word
 from ycrash_mcp.analysis.gc.formats.stamps import put_date_parts, put_stamps
 from ycrash_mcp.analysis.gc.model import Label
 
-_TAG = re.compile(r'<(/?[a-z-]{2,40})((?: +[\w-]{1,40}="[^"]{0,300}"){0,24}) */?>')
+_TAG = re.compile(r'<(/?[a-z-]{2,40})((?:\s+[\w-]{1,40}="[^"]{0,300}"){0,24})\s*/?>')
 _OLD_DATE = re.compile(r"([A-Z][a-z]{2}) +(?P<day>0) (?P<hour>0):(?P<minute>0):(?P<second>0) (?P<year>0)")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _SPACES = {"nursery": "young", "eden": "young", "tenure": "old", "tenured": "old"}
@@ -37,7 +37,7 @@ class _Tag:
         self.start, self.end = match.span(2)
 
     def find(self, attribute: str, value: str = '[^"]*') -> re.Match[str] | None:
-        return re.compile(f' {attribute}="({value})"').search(self.line.text, self.start, self.end)
+        return re.compile(rf'\s{attribute}="({value})"').search(self.line.text, self.start, self.end)
 
     def text(self, attribute: str) -> str:
         match = self.find(attribute)

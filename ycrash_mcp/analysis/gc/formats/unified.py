@@ -16,6 +16,7 @@ _PAUSE = re.compile(r"Pause |(?:Full|Incremental) GC \(")
 _NOT_A_PAUSE = re.compile(r"\([GN]\)| us\b|Pause (?:(?:Weak )?Roots|Mark Try)|\((?:[ZX]Worker|VM Thread)")
 _CYCLE = re.compile(rf"((?:Garbage|Major|Minor) Collection) ({hotspot.QUALIFIER})")
 _SPACE = re.compile(rf"(\w+): {CHANGE}")
+_METASPACE = re.compile(rf"Metaspace: {CHANGE}")
 _REGIONS = re.compile(r"(Eden|Survivor|Old|Humongous) regions: (0)->(0)(?:\((0)\))?")
 _CPU = re.compile(rf"User=(?P<user>{NUMBER})s Sys=(?P<sys>{NUMBER})s Real=(?P<real>{NUMBER})s")
 _STEP = re.compile(
@@ -23,6 +24,7 @@ _STEP = re.compile(
     rf"|([A-Za-z ]{{1,30}} Phase|Adjust Roots|Post Compact)) ({NUMBER})ms"
 )
 _ZGC_ROW = re.compile(r" *(Live|Reclaimed|Promoted|Max Capacity|Metaspace): ")
+_PERCENT = re.compile("0%")
 _SIZE = re.compile(SIZE)
 _FAILURE = re.compile(r"(To-space exhausted|Promotion failed|Concurrent mode failure)\s*$", re.IGNORECASE)
 _LONGEST_MESSAGE = 600
@@ -53,7 +55,7 @@ def read(line: Line) -> bool:
 
 def read_unnumbered(line: Line) -> None:
     """Read the details that some releases log with no collection's number."""
-    if match := re.search(rf"(?:^|\] )Metaspace: {CHANGE}", line.text):
+    if match := _METASPACE.search(line.text):
         line.put_change("meta", match, back=True)
     elif "] Promotion failed" in line.text:
         _read_failure(line, 0)
@@ -73,8 +75,8 @@ def _read_pause(line: Line, prefix: re.Match[str]) -> None:
             line.put("young_begun", Value(1))
         line.state = line.state._replace(after_pause=False)
         return
-    if change := _CHANGE.search(text, at):
-        line.put_change("heap", change)
+    if changes := list(_CHANGE.finditer(text, at, duration.start())):
+        line.put_change("heap", changes[-1])
     line.put("id", line.number(prefix, 1))
     put_stamps(line, "events", prefix.start())
     label = hotspot.pause_label(line, title[0])
@@ -88,6 +90,8 @@ def _read_cycle(line: Line, prefix: re.Match[str], match: re.Match[str]) -> None
     if not change:
         return
     line.put_change("heap", change)
+    if percent := _PERCENT.search(line.text, change.start()):
+        line.put("percent_before", line.number(percent, 0))
     put_stamps(line, "events", prefix.start())
     minor = match[1].startswith("Minor")
     label = Label("cycle", match[1], hotspot.cause_of(match[2][1:-1]), old="" if minor else "collected")

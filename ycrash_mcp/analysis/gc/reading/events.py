@@ -6,8 +6,8 @@ from ycrash_mcp.analysis.gc.model import Floats, Label, Mask, Table
 
 _PARTS = ("before", "after", "capacity")
 _SCAFFOLDING = (
-    "id", "in_regions", "reclaimed_large", "stamped_at_start", "survivor_after", "survivor_before",
-    "survivor_capacity", "uptime", "young_begun", "young_live", "zone",
+    "id", "in_regions", "percent_before", "reclaimed_large", "stamped_at_start", "survivor_after",
+    "survivor_before", "survivor_capacity", "uptime", "young_begun", "young_live", "zone",
 )  # fmt: skip
 
 
@@ -16,7 +16,7 @@ def drop_broken(events: Table, labels: list[Label]) -> int:
     whole = ~np.isnan(events["label"])
     if not whole.all():
         events.keep(whole)
-    unusable = _having(events, [label.kind != "cycle" for label in labels]) & np.isnan(events["ms"])
+    unusable = events.labelled([label.kind != "cycle" for label in labels]) & np.isnan(events["ms"])
     if unusable.any():
         events.keep(~unusable)
     return int(unusable.sum())
@@ -24,10 +24,10 @@ def drop_broken(events: Table, labels: list[Label]) -> int:
 
 def merge_nested(events: Table, labels: list[Label]) -> None:
     """Unified logs print a pause that happens inside another just ahead of it. Only the outer one counts."""
-    young = _having(events, [label.name == "Pause Young" for label in labels])
-    full = _having(events, [label.kind == "full" for label in labels])
-    remark = _having(events, [label.name == "Pause Remark" for label in labels])
-    for_remark = _having(events, [label.cause == "CMS Final Remark" for label in labels])
+    young = events.labelled([label.name == "Pause Young" for label in labels])
+    full = events.labelled([label.kind == "full" for label in labels])
+    remark = events.labelled([label.name == "Pause Remark" for label in labels])
+    for_remark = events.labelled([label.cause == "CMS Final Remark" for label in labels])
     inner_full = np.flatnonzero(full[:-1] & young[1:] & (events["id"][:-1] == events["id"][1:] + 1))
     if not len(inner_full) and not for_remark.any():
         return
@@ -65,18 +65,19 @@ def complete(events: Table, labels: list[Label], region_size: float | None) -> N
         events["reclaimed"] = events["reclaimed"] + np.nan_to_num(events["reclaimed_large"])
         if "heap_before" not in events:
             events["heap_before"] = events["heap_after"] + events["reclaimed"]
+    _hide_midway_sizes(events, labels)
+    if "percent_before" in events and "heap_capacity" not in events:
+        _complete_zgc_capacity(events)
     if "young_after" in events:
         for part in _PARTS:
             _complete_generations(events, part)
+        # G1's young capacity is a target, which the old generation may have grown into.
+        events["old_capacity"] = np.maximum(events["old_capacity"], np.nan_to_num(events["old_after"]))
     if "live" in events:
-        _complete_live(events, _having(events, [label.old == "collected" for label in labels]))
+        _complete_live(events, events.labelled([label.old == "collected" for label in labels]))
     events.columns = {
         name: events[name] for name in events.columns if name in events and name not in _SCAFFOLDING
     }
-
-
-def _having(events: Table, by_label: list[bool]) -> Mask:
-    return np.array(by_label, np.bool_)[events["label"].astype(np.intp)]
 
 
 def _regions_to_bytes(events: Table, region_size: float) -> None:
@@ -101,6 +102,25 @@ def _complete_generations(events: Table, part: str) -> None:
     heap, young, old = (f"{space}_{part}" for space in ("heap", "young", "old"))
     events.fill(old, np.maximum(events[heap] - events[young], 0))
     events.fill(heap, events[young] + events[old])
+
+
+def _hide_midway_sizes(events: Table, labels: list[Label]) -> None:
+    """Shenandoah also cleans up halfway through a cycle, when most of the garbage is still in the heap."""
+    updates = events.labelled([label.name == "Pause Init Update Refs" for label in labels])
+    cycles = events.labelled([label.kind == "cycle" for label in labels])
+    midway = np.flatnonzero(cycles[:-1] & updates[1:])
+    if len(midway):
+        events["reclaimed"] = np.maximum(events["heap_before"] - events["heap_after"], 0)
+        events["heap_after"][midway] = np.nan
+
+
+def _complete_zgc_capacity(events: Table) -> None:
+    """A bare log gives the heap's limit only through percentages, of which the largest is the most exact."""
+    percent = np.nan_to_num(events["percent_before"])
+    order = np.lexsort((percent, events["run"]))
+    fullest = order[np.searchsorted(events["run"], events["run"], side="right") - 1]
+    limit = events["heap_before"][fullest] * 100 / np.maximum(percent[fullest], 1)
+    events["heap_capacity"] = np.where((percent > 0) & (percent[fullest] >= 10), limit, np.nan)
 
 
 def _complete_live(events: Table, ends_cycle: Mask) -> None:

@@ -31,9 +31,7 @@ def read(sources: Sequence[Source], progress: Progress) -> GcLog:
     zone = next((float(zone) for scan in scans for zone in _last_known(scan.tables["events"], "zone")), None)
     jvm = _describe(scans, runs)
     events, safepoints, stalls = (_in_time_order(scans, name) for name in timeline.TIMED[:3])
-    is_pause = np.array([label.kind != "cycle" for label in labels], np.bool_)[
-        events["label"].astype(np.intp)
-    ]
+    is_pause = events.labelled([label.kind != "cycle" for label in labels])
     event_rows.move_to_start(events, is_pause)
     event_rows.move_to_start(safepoints)
     event_rows.move_to_start(stalls)
@@ -83,7 +81,7 @@ def _logs_among(scans: list[Scan], labels: dict[Label, int], warnings: list[str]
             )
         elif file.cut_off:
             unread.append(f"{file.name} ends in the middle of a record, which is left out.")
-        opens = np.isin(file.tables["headers"]["label"], [labels.get(label, -1) for label in headers.OPENING])
+        opens = file.tables["headers"].labelled([label in headers.OPENING for label in labels])
         is_log = len(events) or len(file.tables["safepoints"]) or (opens.any() and not count)
         (logs if is_log else others).append(file)
     if not logs and unread:

@@ -183,6 +183,8 @@ def _ordered(files: list[list[_Stretch]]) -> list[_Stretch]:
 
 def _offset(stretch: _Stretch, earlier: _Stretch | None, runs: list[Run]) -> float:
     """What to add to the clock of a run's records."""
+    if np.isnan(stretch.first):
+        return 0
     end = next((run.end for run in reversed(runs) if not np.isnan(run.end)), None)
     if earlier is None or end is None:
         return 0 if stretch.has_uptime else -stretch.first

@@ -6,15 +6,17 @@ one. Garbage that piles up between old collections is never in it, and a cache s
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
 
 from ycrash_mcp.analysis.contract import Finding
 from ycrash_mcp.analysis.gc.figures import most, present, whole
-from ycrash_mcp.analysis.gc.model import GcLog, Indexes
+from ycrash_mcp.analysis.gc.model import Floats, GcLog, Indexes, Table
 from ycrash_mcp.analysis.gc.rules import advice
 from ycrash_mcp.analysis.gc.rules.diagnosis import Diagnosis, diagnosis, place, time_range
+from ycrash_mcp.analysis.gc.rules.triggers import is_requested
 from ycrash_mcp.analysis.gc.thinning import x_axis
 from ycrash_mcp.units import counted, duration_text, size_text
 
@@ -24,6 +26,7 @@ _LONG_SECONDS = 600
 """A shorter climb could be an application starting up, so it has to go further to count."""
 _SWEEP_EVENTS = 12
 """The old generation's garbage is taken to be gone this many events after it was marked."""
+_THIRDS = [0, 1, 2, 4]
 _WINDOW_STARTS = (0.1, 0.3, 0.5, 0.75, 0.9)
 """A leak may begin at any time. The first tenth is always left to start-up."""
 
@@ -36,17 +39,27 @@ class _Growth(Struct):
     end_bytes: float
     seconds: float
     rate: float
+    """Over `seconds` from `start_bytes`. An exhausted heap has crept on from there to `end_bytes`."""
     old_collections: int
     limit: float
     limit_known: bool
     exhausted: bool
 
 
+class _Window(Struct):
+    """The envelope at the start of a stretch of time, after each third of it, and shortly before its end."""
+
+    times: Floats
+    sizes: Floats
+    late: bool
+
+    @property
+    def rise(self) -> float:
+        return float(self.sizes[-1] - self.sizes[0])
+
+
 def memory_leak(log: GcLog) -> Diagnosis | None:
-    level = np.where(np.isnan(log.events["live"]), log.events["heap_after"], log.events["live"])
-    growths = [
-        growth for rows in _heaps(log, level > 0) if (growth := _Heap(log, rows, level[rows]).growth())
-    ]
+    growths = [growth for heap in _heaps(log) if (growth := heap.growth())]
     if not growths:
         return None
     growth = max(reversed(growths), key=lambda growth: growth.exhausted)
@@ -55,77 +68,104 @@ def memory_leak(log: GcLog) -> Diagnosis | None:
     return diagnosis(log, _finding(log, growth, len(growths)), events)
 
 
-def _heaps(log: GcLog, measured: np.ndarray) -> Iterator[Indexes]:
-    """The measured events of each run or, on Android, of each process."""
-    rows = np.flatnonzero(measured)
-    owners = np.nan_to_num(log.events["process"] if "process" in log.events else log.events["run"])[rows]
+def _heaps(log: GcLog) -> Iterator["_Heap"]:
+    """One for each run or, on Android, for each process."""
+    events = log.events
+    level = np.where(np.isnan(events["live"]), events["heap_after"], events["live"])
+    rows = np.flatnonzero(level > 0)
+    # A marking pause may have no sizes of its own. It then stands at the next event that has.
+    marks = np.diff(np.cumsum(log.where(lambda label: label.old == "marked"))[rows], prepend=0)
+    freed = events["heap_before"] - events["heap_after"]
+    forced = log.where(lambda label: label.kind in ("full", "degenerated") and not is_requested(label))
+    futile = forced & (freed < 0.02 * events["heap_capacity"])
+    columns = {
+        "level": level[rows],
+        "time": events["time"][rows],
+        "capacity": events["heap_capacity"][rows],
+        "freed": freed[rows],
+        "collected": log.where(lambda label: label.old == "collected")[rows].astype(np.float64),
+        "futile": futile[rows].astype(np.float64),
+        "marked": marks.astype(np.float64),
+    }
+    owners = np.nan_to_num(events["process"] if "process" in events else events["run"])[rows]
     order = np.argsort(owners, kind="stable")
-    for part in np.split(rows[order], np.flatnonzero(np.diff(owners[order])) + 1):
+    # Android keeps its heap just above what is live, so being near the capacity means nothing there.
+    snug = log.jvm.collector in ("ART", "Dalvik")
+    for part in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
         if len(part) >= _MIN_EVENTS:
-            yield part
+            own = Table({name: values[part] for name, values in columns.items()}, len(part))
+            yield _Heap(rows[part], own, log.runs[int(events["run"][rows[part[0]]])].max_heap, snug=snug)
 
 
 class _Heap:
-    def __init__(self, log: GcLog, rows: Indexes, level: np.ndarray) -> None:
-        self.rows, self.level = rows, level
-        self.timed = not np.isnan(log.events["time"][rows]).any()
-        self.time = np.maximum.accumulate(x_axis(log.events["time"][rows]))
-        self.capacity = log.events["heap_capacity"][rows]
-        self.freed = (log.events["heap_before"] - log.events["heap_after"])[rows]
-        self.stated_limit = log.runs[int(log.events["run"][rows[0]])].max_heap
-        self.limit = self.stated_limit or most(self.capacity) or np.nan
-        # Android keeps its heap just above what is live, so being near the capacity means nothing there.
-        self.snug = log.jvm.collector in ("ART", "Dalvik")
-        self.collected = np.flatnonzero(log.where(lambda label: label.old == "collected")[rows])
-        # A marking pause may have no sizes of its own. It then stands at the next event that has.
-        marks = np.flatnonzero(log.where(lambda label: label.old == "marked")[rows[0] : rows[-1]]) + rows[0]
-        self.marked = np.searchsorted(rows, marks)
-        self.exact = np.append(self.collected, self.marked)
+    """One JVM's measured events. `rows` has their places in the log, and all other indexes are into it."""
+
+    def __init__(self, rows: Indexes, events: Table, stated_limit: float | None, *, snug: bool) -> None:
+        self.rows, self.stated_limit, self.snug = rows, stated_limit, snug
+        self.level, self.capacity, self.freed = events["level"], events["capacity"], events["freed"]
+        self.timed = not np.isnan(events["time"]).any()
+        self.time = np.maximum.accumulate(x_axis(events["time"]))
+        self.limit = stated_limit or most(self.capacity) or np.nan
+        self.collected, self.marked = np.flatnonzero(events["collected"]), np.flatnonzero(events["marked"])
+        self.exact = np.flatnonzero(events["collected"] + events["marked"])
+        # A JVM that could still grow its heap would not leave it this full.
+        self.room = np.where(self.capacity >= 0.8 * self.limit, self.capacity, self.limit)
+        # Survivor spaces, reserves and fragmentation can end a heap well short of its size.
+        futile = (events["futile"] > 0) & (self.level >= 0.6 * self.limit)
+        self.stuck = futile & np.roll(futile, 1) & np.roll(futile, 2)
 
     def growth(self) -> _Growth | None:
+        floor = self._envelope()
+        if floor is None:
+            return None
+        end = len(floor) - 1
+        exhausted = self._is_exhausted(end, floor[end])
+        # Near the limit the application hardly runs, so the climb slows down without having ended.
+        top = int(np.searchsorted(floor, floor[end] - 0.1 * (floor[end] - floor[0]))) if exhausted else end
+        if self.time[top] <= self.time[0] or (exhausted and self._filled_at_start_up(top)):
+            return None
+        for window in self._windows(floor, top):
+            start = window.times[0]
+            growth = _Growth(
+                rows=self.rows[np.searchsorted(self.time, start) :],
+                last_row=int(self.rows[end]),
+                start_bytes=float(window.sizes[0]),
+                end_bytes=float(floor[end]),
+                seconds=float(window.times[-1] - start),
+                rate=window.rise / max(float(window.times[-1] - start), 1e-9),
+                old_collections=self._old_collections(start, self.time[end]),
+                limit=self.limit,
+                limit_known=bool(self.stated_limit) or self._capacity_is_settled(window.times[2]),
+                exhausted=exhausted,
+            )
+            if self._is_leak(growth, window) and (exhausted or self._goes_on(growth, end)):
+                return growth
+        return None
+
+    def _envelope(self) -> Floats | None:
+        """For each event up to the last exact one, the least that the heap holds from then on."""
         end = self._last_exact()
         if end is None or not self.limit > 0:
             return None
         horizon = len(self.level)
-        if len(self.collected):
-            # A program that dies of OutOfMemoryError lets go of its data on the way out.
-            peak = int(self.collected[np.argmax(self.level[self.collected])])
-            if self._is_exhausted(peak) and self._share_of_run(peak) > 0.8 and not self._is_exhausted(end):
-                end, horizon = peak, peak + 1
-        floor = np.minimum.accumulate(self.level[:horizon][::-1])[::-1][: end + 1]
-        exhausted = self._is_exhausted(end, floor[end])
-        # Near the limit the application hardly runs, so the climb slows down without having ended.
-        top = int(np.searchsorted(floor, floor[end] - 0.1 * (floor[end] - floor[0]))) if exhausted else end
-        span = self.time[top] - self.time[0]
-        if span <= 0 or (exhausted and self._filled_at_start_up(top)):
-            return None
+        # A program that dies of OutOfMemoryError lets go of its data on the way out.
+        full = self.collected[(self.stuck | (self.level >= _EXHAUSTED * self.room))[self.collected]]
+        if len(full) and not self.snug and self._share_of_run(full[-1]) > 0.85:
+            end, horizon = int(full[-1]), int(full[-1]) + 1
+        return np.minimum.accumulate(self.level[:horizon][::-1])[::-1][: end + 1]
+
+    def _windows(self, floor: Floats, top: int) -> Iterator[_Window]:
+        end = len(floor) - 1
         touching = np.append(np.flatnonzero(self.level[:end] == floor[:end]), end)
-        exact = np.append(np.sort(self.exact[self.exact < end]), end)
+        exact = np.append(self.exact[self.exact < end], end)
         for share in _WINDOW_STARTS:
-            times = self.time[0] + span * (share + (1 - share) * np.array([0, 1 / 3, 2 / 3, 0.85, 1]))
+            shares = share + (1 - share) * np.array([0, 1 / 3, 2 / 3, 0.85, 1])
+            times = self.time[0] + (self.time[top] - self.time[0]) * shares
             # Between exact values the envelope rises early and then waits, as garbage hides the growth.
             corners = touching
-            if min(self._old_collections(*third) for third in _thirds(times)):
+            if self._fewest_in_a_third(times):
                 corners = np.append(touching[touching < exact[0]], exact)
-            sizes = np.interp(times, self.time[corners], floor[corners])
-            first = int(np.searchsorted(self.time, times[0]))
-            growth = _Growth(
-                self.rows[first:],
-                int(self.rows[end]),
-                float(sizes[0]),
-                float(floor[end]),
-                float(self.time[end] - times[0]),
-                float((sizes[-1] - sizes[0]) / max(times[-1] - times[0], 1e-9)),
-                self._old_collections(times[0], self.time[end]),
-                self.limit,
-                bool(self.stated_limit) or self._capacity_is_settled(times[2]),
-                exhausted,
-            )
-            if self._is_leak(growth, times, sizes, late=share >= 0.5) and (
-                exhausted or self._goes_on(growth, end)
-            ):
-                return growth
-        return None
+            yield _Window(times, np.interp(times, self.time[corners], floor[corners]), late=share >= 0.5)
 
     def _last_exact(self) -> int | None:
         """The last event after which the heap held little but live objects."""
@@ -137,10 +177,8 @@ class _Heap:
             found.append(int(bounds[-2] + np.argmin(self.level[bounds[-2] : bounds[-1]])))
         return max(found, default=None)
 
-    def _is_exhausted(self, event: int, level: float | None = None) -> bool:
-        """A JVM that could still grow its heap would not leave it this full."""
-        room = self.capacity[event] if self.capacity[event] >= 0.8 * self.limit else self.limit
-        return not self.snug and bool((level or self.level[event]) >= _EXHAUSTED * room)
+    def _is_exhausted(self, event: int, level: float) -> bool:
+        return not self.snug and bool(level >= _EXHAUSTED * self.room[event] or self.stuck[event])
 
     def _share_of_run(self, event: int) -> float:
         return float((self.time[event] - self.time[0]) / max(self.time[-1] - self.time[0], 1e-9))
@@ -153,9 +191,6 @@ class _Heap:
         loading = np.nansum(self.freed[:top]) < self.level[top]
         return self._share_of_run(top) < (0.5 if loading else 0.2)
 
-    def _is_long(self, seconds: float) -> bool:
-        return self.timed and seconds >= _LONG_SECONDS
-
     def _old_collections(self, start: float, end: float) -> int:
         times = self.time[self.exact]
         return int(((times >= start) & (times <= end)).sum())
@@ -163,38 +198,45 @@ class _Heap:
     def _capacity_is_settled(self, since: float) -> bool:
         return not self.snug and (most(self.capacity[self.time <= since]) or 0) >= 0.95 * self.limit
 
-    def _is_leak(self, growth: _Growth, times: np.ndarray, sizes: np.ndarray, *, late: bool) -> bool:
-        rise = sizes[-1] - sizes[0]
-        if rise <= 0 or (late and growth.old_collections < 4):
+    def _fewest_in_a_third(self, times: Floats) -> int:
+        return min(self._old_collections(start, end) for start, end in pairwise(times[_THIRDS]))
+
+    def _is_leak(self, growth: _Growth, window: _Window) -> bool:
+        if window.rise <= 0 or (window.late and not self._is_new(growth, window)):
             return False
-        # A heap that was as full before, and recovered, follows its load.
-        earlier = self.level[self.collected[self.time[self.collected] < times[0]]]
-        if late and earlier.max(initial=0) > growth.end_bytes - 0.3 * rise:
-            return False
-        thirds = np.diff(sizes[[0, 1, 2, 4]]) / rise
+        thirds = np.diff(window.sizes[_THIRDS]) / window.rise
         if growth.exhausted:
-            return bool(thirds.min() >= 0.1 and rise >= 0.15 * self.limit)
-        levelled = self._old_collections(times[3], times[4]) >= 2 and sizes[4] - sizes[3] < 0.04 * rise
-        if thirds.min() < 0.12 or thirds[-1] < 0.2 or levelled:
+            return bool(thirds.min() >= 0.1 and window.rise >= 0.15 * self.limit)
+        if thirds.min() < 0.12 or thirds[-1] < 0.23 or self._levels_off(window):
             return False
-        grown, filled = rise / self.limit, growth.end_bytes / self.limit
-        if self._is_long(growth.seconds) and growth.old_collections >= 3 and (not late or filled >= 0.5):
-            return bool(grown >= (0.05 if growth.seconds >= 3600 else 0.1) and rise >= 0.2 * sizes[0])
+        grown, filled = window.rise / self.limit, growth.end_bytes / self.limit
+        long = self.timed and growth.seconds >= _LONG_SECONDS
+        if long and growth.old_collections >= 3 and (not window.late or filled >= 0.5):
+            return (
+                grown >= (0.05 if growth.seconds >= 3600 else 0.1) and window.rise >= 0.2 * growth.start_bytes
+            )
         if not growth.limit_known or (self.timed and growth.seconds < 1):
             return False
-        if late:
-            return bool(grown >= 0.2 and filled >= 0.7)
-        steady = min(self._old_collections(*third) for third in _thirds(times)) >= 3
-        return bool((grown >= 0.2 and filled >= 0.4) or (grown >= 0.1 and steady and thirds.min() >= 0.25))
+        if window.late:
+            return grown >= 0.2 and filled >= 0.7
+        steady = self._fewest_in_a_third(window.times) >= 3 and bool(thirds.min() >= 0.25)
+        return (grown >= 0.2 and filled >= 0.4) or (grown >= 0.1 and steady)
+
+    def _is_new(self, growth: _Growth, window: _Window) -> bool:
+        """A heap that was as full before, and recovered, follows its load."""
+        earlier = self.level[self.collected[self.time[self.collected] < window.times[0]]]
+        return (growth.exhausted or growth.old_collections >= 4) and bool(
+            earlier.max(initial=0) <= growth.end_bytes - 0.3 * window.rise
+        )
+
+    def _levels_off(self, window: _Window) -> bool:
+        measured = self._old_collections(*window.times[-2:]) >= 2
+        return measured and bool(window.sizes[-1] - window.sizes[-2] < 0.04 * window.rise)
 
     def _goes_on(self, growth: _Growth, end: int) -> bool:
         """Whether the heap at the end of the log has room for at least half of what the trend predicts."""
         predicted = growth.end_bytes + growth.rate * (self.time[-1] - self.time[end]) / 2
         return bool(self.level[-1] >= predicted - 0.02 * self.limit)
-
-
-def _thirds(times: np.ndarray) -> tuple[np.ndarray, ...]:
-    return times[:2], times[1:3], times[2::2]
 
 
 def _finding(log: GcLog, growth: _Growth, runs: int) -> Finding:
@@ -203,11 +245,12 @@ def _finding(log: GcLog, growth: _Growth, runs: int) -> Finding:
         (0 if growth.exhausted else max(growth.limit - growth.end_bytes, 0) / growth.rate) if timed else None
     )
     left = left if growth.limit_known or growth.exhausted else None
-    climb = f"from {size_text(growth.start_bytes)} to {size_text(growth.end_bytes)}"
-    pace = f" in {duration_text(growth.seconds * 1e3)}, about {_rate_text(growth.rate)}" if timed else ""
+    top = growth.start_bytes + growth.rate * growth.seconds
+    pace = f" in {duration_text(growth.seconds * 1e3)}, by {_rate_text(growth.rate)}" if timed else ""
     limit = "heap" if growth.limit_known or growth.exhausted else "that the heap has grown to"
     evidence = [
-        f"The heap that survives collection rose {climb}{pace}, and did not come back down through "
+        f"The heap that survives collection rose from {size_text(growth.start_bytes)} to "
+        f"{size_text(top)}{pace}, and did not come back down through "
         f"{counted(growth.old_collections, 'collection')} of the old generation.",
         f"It was {growth.end_bytes / growth.limit:.0%} of the {size_text(growth.limit)} {limit} "
         f"{place(log, growth.last_row)}.",
@@ -226,7 +269,9 @@ def _finding(log: GcLog, growth: _Growth, runs: int) -> Finding:
         secondsToExhaustion=None if left is None else float(left),
     )
     urgent = growth.exhausted or (left is not None and left < 3600)
-    title = f"Memory leak: live data grew {climb}"
+    title = (
+        f"Memory leak: live data grew from {size_text(growth.start_bytes)} to {size_text(growth.end_bytes)}"
+    )
     return Finding(
         "memory-leak",
         "critical" if urgent else "warning",

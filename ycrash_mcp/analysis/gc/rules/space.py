@@ -124,9 +124,7 @@ def allocation_stall(log: GcLog) -> Diagnosis | None:
 
 
 def _named(log: GcLog, name: str) -> Mask:
-    return np.isin(
-        log.stalls["label"], [index for index, label in enumerate(log.labels) if label.name == name]
-    )
+    return log.stalls.labelled([label.name == name for label in log.labels])
 
 
 def consecutive_full_gc(log: GcLog) -> Diagnosis | None:
@@ -134,9 +132,9 @@ def consecutive_full_gc(log: GcLog) -> Diagnosis | None:
     rows = np.flatnonzero(log.where(lambda label: label.kind == "full" and not is_requested(label)))
     if len(rows) < 3:
         return None
-    crowded = (events["heap_after"][rows] >= 0.8 * events["heap_capacity"][rows]) | (
-        events["old_after"][rows] >= 0.9 * events["old_capacity"][rows]
-    )
+    crowded = events["heap_after"][rows] >= 0.8 * events["heap_capacity"][rows]
+    if log.jvm.collector != "G1":
+        crowded |= events["old_after"][rows] >= 0.9 * events["old_capacity"][rows]
     stopped = stopped_ms(log)
     between = np.diff(np.cumsum(stopped)[rows] - stopped[rows])
     ran_ms = np.diff(events["time"][rows]) * 1e3 - between
@@ -171,7 +169,7 @@ def consecutive_full_gc(log: GcLog) -> Diagnosis | None:
         )
     if len(edges) > 1:
         evidence += f" The log has {len(edges):,} such streaks."
-    title = f"{len(streak):,} full collections in a row"
+    title = f"{'Up to ' if len(edges) > 1 else ''}{len(streak):,} full collections in a row"
     finding = Finding("consecutive-full-gc", "critical", title, evidence, advice.full_gcs(log.jvm))
     return diagnosis(log, finding, involved)
 
@@ -182,13 +180,7 @@ def oversized_heap(log: GcLog) -> Diagnosis | None:
     collections = measured & ~log.of_kind("phase")
     if collections.sum() < 3:
         return None
-    # Shenandoah reports the heap in the middle of each cycle too, with the garbage still in it.
-    kept = np.where(np.isnan(events["live"]), events["heap_after"], events["live"])[collections]
-    peak = float(
-        np.minimum(kept, np.append(kept[1:], np.inf)).max()
-        if log.jvm.collector == "Shenandoah"
-        else kept.max()
-    )
+    peak = float(np.where(np.isnan(events["live"]), events["heap_after"], events["live"])[collections].max())
     capacity = float(events["heap_capacity"][collections][-1])
     if capacity < 500 << 20 or peak > 0.15 * capacity:
         return None

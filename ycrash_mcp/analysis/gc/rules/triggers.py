@@ -4,7 +4,7 @@ import numpy as np
 
 from ycrash_mcp.analysis.contract import Finding, Severity
 from ycrash_mcp.analysis.gc.figures import most, stopped_ms
-from ycrash_mcp.analysis.gc.model import GcLog, Label, Mask
+from ycrash_mcp.analysis.gc.model import GcLog, Indexes, Label, Mask
 from ycrash_mcp.analysis.gc.rules import advice
 from ycrash_mcp.analysis.gc.rules.diagnosis import Diagnosis, described, diagnosis, longest, place
 from ycrash_mcp.units import counted, duration_text, size_text
@@ -100,17 +100,16 @@ def _permanent_generation_full(log: GcLog) -> Mask:
     return full & (log.events["meta_before"] >= 0.995 * capacity) & (capacity >= (most(capacity) or 0))
 
 
-def _outlasts_start_up(log: GcLog, rows: np.ndarray) -> bool:
+def _outlasts_start_up(log: GcLog, rows: Indexes) -> bool:
     """While classes load, each such collection finds more of them than the last, and there are only a few."""
-    runs = log.events["run"][rows]
-    for own in np.split(rows, np.flatnonzero(np.diff(runs)) + 1):
-        used = np.fmax(log.events["meta_before"][own], log.events["meta_after"][own])
-        no_larger = int((used[1:] < 1.05 * used[:-1]).sum())
+    used, stopped = np.fmax(log.events["meta_before"], log.events["meta_after"]), stopped_ms(log)
+    time = log.events["time"]
+    for own in np.split(rows, np.flatnonzero(np.diff(log.events["run"][rows])) + 1):
+        no_larger = int((used[own[1:]] < 1.05 * used[own[:-1]]).sum())
         if len(own) >= 10 or no_larger >= 3:
-            seconds = log.events["time"][own[-1]] - log.events["time"][own[0]]
-            stopped = stopped_ms(log)[own]
+            seconds = time[own[-1]] - time[own[0]]
             # Now and then, unloading classes is routine.
-            if not seconds / len(own) > _START_UP_SECONDS or stopped.max() >= 1000:
+            if not seconds / len(own) > _START_UP_SECONDS or stopped[own].max() >= 1000:
                 return True
     return False
 

@@ -35,6 +35,18 @@ _CAN_CAUSE = {
     "allocation-stall": _LOST_TIME,
     "consecutive-full-gc": _LOST_TIME,
 }
+_NAMES = {
+    "memory-leak": "the memory leak",
+    "metaspace-pressure": "the class metadata",
+    "explicit-gc": "the requested collections",
+    "humongous-allocation": "the humongous allocations",
+    "premature-promotion": "the premature promotion",
+    "cpu-starvation": "the shortage of CPU",
+    "high-sys-time": "the time in the kernel",
+    "evacuation-failure": "the evacuation failures",
+    "allocation-stall": "the allocation stalls",
+    "consecutive-full-gc": "the full collections",
+}
 _RANK = {"info": 0, "warning": 1, "critical": 2}
 
 
@@ -45,14 +57,16 @@ def diagnose(log: GcLog) -> list[Finding]:
     for symptom in reversed(found):
         if cause := next((cause.finding for cause in found if _explains(cause, symptom, weights)), None):
             symptom.finding.details["causedBy"] = cause.id
-            symptom.finding.advice = f"Deal with the cause first: see {cause.id}. {symptom.finding.advice}"
+            symptom.finding.advice = (
+                f"Deal with the cause first: {_NAMES[cause.id]}. {symptom.finding.advice}"
+            )
             # Results are sorted by severity, and a cause is as severe as what it leads to.
             cause.severity = max(cause.severity, symptom.finding.severity, key=_RANK.__getitem__)
     if all(diagnosis.finding.severity == "info" for diagnosis in found) and (
         spare := space.oversized_heap(log)
     ):
         found.append(spare)
-    return [diagnosis.finding for diagnosis in found]
+    return sorted((diagnosis.finding for diagnosis in found), key=lambda finding: -_RANK[finding.severity])
 
 
 def _explains(cause: Diagnosis, symptom: Diagnosis, weights: Floats) -> bool:
