@@ -16,7 +16,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# One topic: make bench ONLY=gc
+# One topic: make bench ONLY=gc_logs
 bench: .venv/dev
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 

@@ -1,0 +1,19 @@
+"""`make bench`: every benchmark, or the named ones, each in a process of its own."""
+
+import compileall
+import subprocess
+import sys
+
+from tests.support.needs import ROOT
+
+TOPICS = ["protocol", "gc_logs", "threads", "heap", "upload", "live", "reasoning", "interfaces"]
+
+# The peers are installed with their bytecode, as this package would be. A checkout may have none.
+for package in ("ycrash_mcp", "transports"):
+    compileall.compile_dir(ROOT / package, quiet=1)
+failed = []
+for topic in sys.argv[1:] or TOPICS:
+    print(f"\n== {topic}", flush=True)
+    if subprocess.call([sys.executable, "-m", f"tests.benchmarks.{topic}"], cwd=ROOT):
+        failed.append(topic)
+sys.exit(f"Did not finish: {', '.join(failed)}" if failed else 0)
