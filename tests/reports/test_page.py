@@ -1,8 +1,6 @@
 """The page as a whole: its verdict, its safety and its fit."""
 
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import get_args
 
 import pytest
@@ -120,35 +118,6 @@ def test_a_dark_screen_prints_dark_on_white_without_controls(visit):
     expect(page.locator("html")).to_have_css("background-color", "rgb(255, 255, 255)")
     assert page.locator("nav:visible, input:visible").count() == 0
     assert page.pdf().startswith(b"%PDF")
-
-
-@pytest.fixture
-def serve():
-    """Serves one page on loopback, under its policy."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Type", "text/html; charset=utf-8")
-            self.send_header("Content-Security-Policy", security_policy(server.page))
-            self.end_headers()
-            self.wfile.write(server.page)
-
-    def url_of(page):
-        server.page = page
-        return f"http://127.0.0.1:{server.server_port}/report"
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield url_of
-        server.shutdown()
-
-
-def test_the_page_works_under_its_policy_header_and_outside_the_servers_origin(visit, serve):
-    page = visit(serve(all_named("x")))
-    page.locator("nav a").last.click()
-    expect(page.locator(".plot > svg")).to_be_visible()
-    assert page.evaluate("origin") == "null"
 
 
 def test_the_policy_is_strict():

@@ -17,7 +17,8 @@ def boxes(locator):
 
 def test_sizes_and_durations_read_as_they_do_in_the_findings(visit):
     seeded = random.Random(1)
-    values = [0, 1, 1000, 1023, 1024, 120_000, *(10 ** seeded.uniform(-2, 14) for _ in range(200))]
+    edges = [0, 1, 1000, 1023, 1024, 120_000, 57_600, 100.5, 2.675, 8.885]
+    values = [*edges, *(10 ** seeded.uniform(-2, 14) for _ in range(200))]
     facts = [b.Fact("", value, unit) for value in values for unit in ("bytes", "ms")]
     shown = visit(showing(b.Facts("", facts))).locator(".facts dd").all_text_contents()
     assert shown == [text(value).replace(" ", "") for value in values for text in (size_text, duration_text)]

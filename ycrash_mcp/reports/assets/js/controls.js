@@ -1,5 +1,8 @@
 // Controls that several blocks share.
 
+// A button that hides so few items saves no room.
+const FEW_MORE = 3;
+
 /** Calls `onSearch` with the lower-cased words, all of which a result must contain. */
 function searchBox(label, onSearch) {
   const oninput = ({ target }) => onSearch(target.value.toLowerCase().split(/\s+/).filter(Boolean));
@@ -56,8 +59,10 @@ function pager(list, drawItem, { noun, first, leftOut = 0, all }) {
   }
 
   function show(newItems) {
-    // A button that hides two rows saves no room.
-    const count = Math.max(Math.min(shown, 100), newItems.length <= first + 3 ? newItems.length : first);
+    const count = Math.max(
+      Math.min(shown, 100),
+      newItems.length <= first + FEW_MORE ? newItems.length : first,
+    );
     [items, shown] = [newItems, 0];
     list.replaceChildren();
     extend(count);

@@ -35,12 +35,17 @@ function drawFlame(block, tools) {
     return here.children ? [picture, footer] : el("p.empty", "Nothing is called from here.");
   });
   const keys = [legendKey("neutral", "JDK"), legendKey("hue0", "Application and libraries")];
+  if (hasCulprit(block.roots)) keys.push(legendKey("critical", "In a finding"));
   if (content)
     tools.append(
       ...keys,
       searchBox("Highlight frames", (words) => change({ words })),
     );
   return content;
+}
+
+function hasCulprit(nodes = []) {
+  return nodes.some(({ tone, children }) => tone === "critical" || hasCulprit(children));
 }
 
 /** One thread's deep, thin spike would leave the picture mostly empty. */

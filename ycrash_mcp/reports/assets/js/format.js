@@ -12,8 +12,8 @@ const DURATIONS = [
   { name: "h", size: 3_600_000, least: 2 },
   { name: "days", size: 86_400_000, least: 2 },
 ];
-const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
-const SHORT = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0, roundingMode: "halfEven" });
+const SHORT = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3, roundingMode: "halfEven" });
 const HUNDREDTHS = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
 const EXACT = new Intl.NumberFormat("en-US", { maximumFractionDigits: 6 });
 
@@ -32,7 +32,13 @@ function valueParts(value, unit = "text") {
   const number = value / size;
   if (unit === "percent") return [percentNumber(number), name];
   if (unit === "number" && Math.abs(number) >= 1) return [HUNDREDTHS.format(number), name];
-  return [(Math.abs(number) >= 100 ? WHOLE : SHORT).format(number), name];
+  return [shortNumber(number), name];
+}
+
+/** Rounds as Python does: a true tie such as 56.25 to even, and a seeming one such as 2.675 by its bits. */
+function shortNumber(number) {
+  if (Math.abs(number) >= 100) return WHOLE.format(number);
+  return SHORT.format(Number.isInteger(number * 1024) ? number : Number(number.toPrecision(3)));
 }
 
 /** Rounding never turns nearly all into all, or a little into none. */

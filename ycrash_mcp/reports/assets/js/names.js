@@ -18,7 +18,9 @@ function alternately(parts, between, separator) {
 }
 
 function wrappable(text) {
-  return text.split(/(?=[($])/).map((piece, index) => [index > 0 && el("wbr"), piece]);
+  return text
+    .split(/(?=[($])|(?<=\w{8})(?=\.(?!java)[A-Za-z])/)
+    .map((piece, index) => [index > 0 && el("wbr"), piece]);
 }
 
 /** `java.util.Map$Entry` is `Map$Entry`. */

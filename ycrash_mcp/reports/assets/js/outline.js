@@ -10,10 +10,13 @@ function drawOutline({ roots, unit }) {
   function level(nodes, depth, opensFirst) {
     const list = el("ul");
     const pages = pager(list, drawNode, { noun: "item", first: OUTLINE_ROWS, all: nodes.length });
-    // The way down the heaviest branch starts open, for as long as one child holds most of the weight.
+    // The way down the heaviest branch starts open, for as long as one child holds much of the weight.
     function drawNode(node) {
       const isOpen =
-        opensFirst && node === nodes[0] && depth < OPEN_LEVELS && node.value >= roots[0].value / 2;
+        opensFirst &&
+        node === nodes[0] &&
+        depth < OPEN_LEVELS &&
+        node.value >= Math.max(roots[0].value / 2, whole / 10);
       return el("li", node.children ? branch(node, depth, isOpen) : row("div.row", node, depth));
     }
     pages.show(nodes);

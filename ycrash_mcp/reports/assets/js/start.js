@@ -16,7 +16,7 @@ function start() {
 
 function drawBlock(block, heading) {
   const tools = el("div.tools");
-  const title = block.title && block.title !== heading && el("h3", block.title);
+  const title = block.title && block.title !== heading && el("h3", dimPackages(block.title));
   const figure = el(`figure.${block.block}`, el("figcaption", title, tools));
   try {
     figure.append(el("div.body", drawerOf(block)(block, tools) ?? el("p.empty", "Nothing to show.")));

@@ -47,7 +47,7 @@ function drawTable(block, tools) {
     const label = rows.length > 1 ? el("button", { onclick }, column.label) : column.label;
     return el(isNumeric(column) ? `th.number${column.bar ? ".barred" : ""}` : "th", { scope: "col" }, label);
   });
-  if (rows.length > TABLE_ROWS) {
+  if (rows.length > TABLE_ROWS + FEW_MORE) {
     const onSearch = (typed) => {
       words = typed;
       update();

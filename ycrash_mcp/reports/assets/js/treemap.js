@@ -2,11 +2,11 @@
 
 const TILE_HEAD = 22;
 const TILE_INSET = 3;
-const TILE_LEVELS = 3;
+const TILE_LEVELS = 7;
 
 function drawTreemap(block) {
   return zoomableTree(block, "div.treemap", (here, width, tile) => {
-    const height = width < 520 ? 380 : 440;
+    const height = width < 520 ? 340 : 400;
 
     function tiles(parent, box, path, inherited) {
       const nodes = (parent.children ?? [])
@@ -31,7 +31,11 @@ function drawTreemap(block) {
         height: portion(h, height),
       };
       const words = w > 58 &&
-        h > 20 && [el("b", shortName(node.label)), el("span", valueText(node.value, block.unit))];
+        h > 20 && [
+          el("b", shortName(node.label)),
+          el("span", valueText(node.value, block.unit)),
+          w > 400 && node.note && el("span.aside", node.note),
+        ];
       const layout = isNested || h < 40 ? "inline" : "stacked";
       const inner = {
         x: x + TILE_INSET,
@@ -40,7 +44,7 @@ function drawTreemap(block) {
         h: h - TILE_HEAD - TILE_INSET,
       };
       return [
-        tile(`button.${colour}.${layout}.level${path.length}`, path, style, words),
+        tile(`button.${colour}.${layout}.level${Math.min(path.length, 5)}`, path, style, words),
         isNested && tiles(node, inner, path, colour),
       ];
     }
