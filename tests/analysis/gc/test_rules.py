@@ -62,6 +62,12 @@ def test_a_leak_has_its_rate_and_the_time_left():
     assert leak.severity == "warning"
 
 
+def test_a_leak_of_arrays_that_waste_half_of_each_region_ends_at_half_the_heap():
+    title = "Young (Concurrent Start) (G1 Humongous Allocation)"
+    climb = "".join(pause(n, n / 10, title=title, before=n * 100, after=n * 100) for n in range(1, 6))
+    assert problems(gc(header() + climb + pause(6, 0.52, 9, FULL, 500, 499)))[0] == "memory-leak"
+
+
 def test_an_old_generation_that_has_not_been_collected_yet_is_not_a_leak():
     assert (
         problems(gc(header() + "".join(pause(n, n * 60, before=n + 200, after=n) for n in range(1, 600))))

@@ -128,4 +128,8 @@ def _complete_live(events: Table, ends_cycle: Mask) -> None:
     young = events["young_live"]
     latest = np.maximum.accumulate(np.where(np.isnan(young), 0, np.arange(len(events))))
     live = np.minimum(events["live"] + np.nan_to_num(young[latest]), events["heap_after"])
+    # The count is from the cycle's start. If minor cycles have ended since, it is out of date.
+    cycles = np.flatnonzero(~np.isnan(events["heap_after"]))
+    overtaken = np.diff(events["time"][cycles]) * 1e3 < events["ms"][cycles[1:]] - 2
+    live[cycles[1:][overtaken]] = np.nan
     events["live"] = np.where(ends_cycle, live, np.nan)

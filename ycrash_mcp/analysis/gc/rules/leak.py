@@ -13,14 +13,14 @@ from msgspec import Struct
 
 from ycrash_mcp.analysis.contract import Finding
 from ycrash_mcp.analysis.gc.figures import most, present, whole
-from ycrash_mcp.analysis.gc.model import Floats, GcLog, Indexes, Table
+from ycrash_mcp.analysis.gc.model import Floats, GcLog, Indexes, Mask, Table
 from ycrash_mcp.analysis.gc.rules import advice
 from ycrash_mcp.analysis.gc.rules.diagnosis import Diagnosis, diagnosis, place, time_range
-from ycrash_mcp.analysis.gc.rules.triggers import is_requested
+from ycrash_mcp.analysis.gc.rules.triggers import is_for_heap_space
 from ycrash_mcp.analysis.gc.thinning import x_axis
 from ycrash_mcp.units import counted, duration_text, size_text
 
-_MIN_EVENTS = 5
+_MIN_EVENTS = 4
 _EXHAUSTED = 0.85
 _LONG_SECONDS = 600
 """A shorter climb could be an application starting up, so it has to go further to count."""
@@ -75,16 +75,19 @@ def _heaps(log: GcLog) -> Iterator["_Heap"]:
     rows = np.flatnonzero(level > 0)
     # A marking pause may have no sizes of its own. It then stands at the next event that has.
     marks = np.diff(np.cumsum(log.where(lambda label: label.old == "marked"))[rows], prepend=0)
+    collected = log.where(lambda label: label.old == "collected")
+    if "live" in events:
+        # Without that count, a ZGC cycle's heap holds all the garbage made while it ran.
+        collected &= ~np.isnan(events["live"])
     freed = events["heap_before"] - events["heap_after"]
-    forced = log.where(lambda label: label.kind in ("full", "degenerated") and not is_requested(label))
-    futile = forced & (freed < 0.02 * events["heap_capacity"])
+    stuck = _freed_nothing(log, freed)
     columns = {
         "level": level[rows],
         "time": events["time"][rows],
         "capacity": events["heap_capacity"][rows],
         "freed": freed[rows],
-        "collected": log.where(lambda label: label.old == "collected")[rows].astype(np.float64),
-        "futile": futile[rows].astype(np.float64),
+        "collected": collected[rows].astype(np.float64),
+        "stuck": stuck[rows].astype(np.float64),
         "marked": marks.astype(np.float64),
     }
     owners = np.nan_to_num(events["process"] if "process" in events else events["run"])[rows]
@@ -95,6 +98,16 @@ def _heaps(log: GcLog) -> Iterator["_Heap"]:
         if len(part) >= _MIN_EVENTS:
             own = Table({name: values[part] for name, values in columns.items()}, len(part))
             yield _Heap(rows[part], own, log.runs[int(events["run"][rows[part[0]]])].max_heap, snug=snug)
+
+
+def _freed_nothing(log: GcLog, freed: Floats) -> Mask:
+    """The collections that show the heap out of room, whatever its sizes say."""
+    futile = log.where(lambda label: label.kind in ("full", "degenerated") and is_for_heap_space(label))
+    futile &= freed < 0.02 * log.events["heap_capacity"]
+    if log.jvm.collector in ("G1", "Shenandoah"):
+        # For these a full collection is already the last resort.
+        return futile & (log.of_kind("full") | np.roll(futile, 1))
+    return futile & np.roll(futile, 1)
 
 
 class _Heap:
@@ -111,8 +124,7 @@ class _Heap:
         # A JVM that could still grow its heap would not leave it this full.
         self.room = np.where(self.capacity >= 0.8 * self.limit, self.capacity, self.limit)
         # Survivor spaces, reserves and fragmentation can end a heap well short of its size.
-        futile = (events["futile"] > 0) & (self.level >= 0.6 * self.limit)
-        self.stuck = futile & np.roll(futile, 1) & np.roll(futile, 2)
+        self.stuck = (events["stuck"] > 0) & (self.level >= 0.4 * self.limit) & (self.room == self.capacity)
 
     def growth(self) -> _Growth | None:
         floor = self._envelope()

@@ -21,6 +21,10 @@ def is_requested(label: Label) -> bool:
     return label.cause in _EXPLICIT or label.cause.startswith(_BY_TOOLS)
 
 
+def is_for_heap_space(label: Label) -> bool:
+    return not is_requested(label) and label.cause not in _METASPACE
+
+
 def _requests(log: GcLog, events: Mask) -> Mask:
     """One event for each request: Parallel answers one with a young collection and then a full one."""
     requests = events.copy()
