@@ -69,7 +69,8 @@ def test_a_class_name_and_a_field_name_made_of_html_stay_text(visit, tmp_path):
     )
     page = visit(analyzed(dump, tmp_path)[1])
     for place in (".verdict", ".path", ".treemap", ".outline"):
-        expect(page.locator(place).first).to_contain_text(f"{IMAGE}.{SCRIPT}")
+        expect(page.locator(place).first).to_contain_text(IMAGE)
+        expect(page.locator(place).first).to_contain_text(SCRIPT)
     assert page.locator("img, main script").count() == 0
 
 

@@ -16,7 +16,7 @@ function drawOutline({ roots, unit }) {
         opensFirst &&
         node === nodes[0] &&
         depth < OPEN_LEVELS &&
-        node.value >= Math.max(roots[0].value / 2, whole / 10);
+        node.value >= Math.max(roots[0].value / 2, whole / 5);
       return el("li", node.children ? branch(node, depth, isOpen) : row("div.row", node, depth));
     }
     pages.show(nodes);
