@@ -149,6 +149,19 @@ def test_a_bad_query_says_what_to_give(stored, asked, message):
         query(stored, asked)
 
 
+def test_the_stored_layout_stays_as_earlier_releases_wrote_it():
+    with analyzed("threads", blocked("t", 1, wants=2)) as (_, report):
+        file = msgspec.json.decode((report.report_dir / "threads.json").read_bytes())
+    assert file["frames"][1] == ["java.lang.Thread.run", "Thread.java:840", "java.base"]
+    assert file["stacks"] == [[0, 1]]
+    [row] = file["snapshots"][0].pop("threads")
+    assert row[:7] == ["t", 1, 1, "0x0000000000000001", False, 5, 1.0]
+    assert row[7:13] + row[14:] == [100.0, False, "runnable", "BLOCKED", 0, [], None]
+    assert " ".join(row[13]) == "use class_name address depth owner_id owner_name"
+    keys = "format time jvm pid hasStates listsSynchronizers cutOff source reported"
+    assert " ".join(file["snapshots"][0]) == keys
+
+
 def test_a_comparison_shows_which_pools_grew_and_how_states_moved(stored):
     with analyzed("threads", dump(*pool(10))) as (_, later):
         changes = compare(stored, later)

@@ -158,6 +158,44 @@ def test_waiters_for_any_connection_pool_point_at_who_holds_the_connections():
     assert "1 waiting for the database at com.acme.App.report" in finding.evidence
 
 
+def test_a_home_made_thread_pool_that_waits_for_work_is_no_connection_pool():
+    lines = PARK, "at com.acme.WorkerPool.acquireTask(WorkerPool.java:3)"
+    assert problems(dump(*(thread(f"w-{n}", n, "WAITING", *lines) for n in range(1, 9)))) == []
+
+
+def test_a_server_whose_pool_follows_a_steady_load_is_no_problem():
+    def workers(n):
+        lines = SLEEP, app("x"), REQUEST
+        return [thread(f"http-nio-80-exec-{i}", i, "TIMED_WAITING", *lines, cpu=9 * n) for i in range(1, 17)]
+
+    assert problems(series(workers)) == []
+
+
+def test_idle_workers_of_one_name_are_a_leak_if_each_has_its_own_queue():
+    def workers(n, queue):
+        return [
+            thread(f"job-{i}", i, "WAITING", IDLE[0], lock("parking to wait for", queue(i)), *IDLE[1:])
+            for i in range(1, 20 * n + 5)
+        ]
+
+    assert [finding.id for finding in problems(series(lambda n: workers(n, int)))] == ["thread-leak"]
+    assert problems(series(lambda n: workers(n, lambda i: 1))) == []
+
+
+def test_one_android_trace_shows_what_holds_up_the_main_thread():
+    trace = f'DALVIK THREADS (1):\n"main" prio=5 tid=1 Sleeping\n  {SLEEP}\n  {app("onClick")}\n'
+    [finding] = problems(trace)
+    assert (finding.id, finding.details["frame"]) == ("stuck-thread", "com.acme.App.onClick(App.java:7)")
+
+
+@pytest.mark.parametrize(("cpu", "ids"), [(5, ["virtual-thread-pinning"]), (60_000, [])])
+def test_one_jstack_shows_pinning_if_every_carrier_is_taken_and_has_hardly_run(cpu, ids):
+    frame = "at jdk.internal.vm.Continuation.run(Continuation.java:251)"
+    text = dump(*(thread(f"ForkJoinPool-1-worker-{n}", n, "NEW", frame, cpu=cpu) for n in (1, 2)))
+    carrying = text.replace("java.lang.Thread.State: NEW", "Carrying virtual thread #30")
+    assert [finding.id for finding in problems(carrying)] == ids
+
+
 def test_a_deep_framework_stack_is_not_recursion():
     assert problems(dump(thread("t", 1, "RUNNABLE", *(app(f"filter{n}") for n in range(400))))) == []
 

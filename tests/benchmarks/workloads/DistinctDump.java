@@ -11,7 +11,7 @@ public class DistinctDump {
 
     static void rest() throws Exception {
         CountDownLatch next = release;
-        synchronized (new StringBuilder()) { parked.countDown(); next.await(); }
+        synchronized (Thread.currentThread()) { parked.countDown(); next.await(); }
     }
 
     public static void main(String[] args) throws Exception {

@@ -9,8 +9,10 @@ from ycrash_mcp.analysis.threads.formats.stacks import suspension
 from ycrash_mcp.analysis.threads.model import NATIVE, Frame, Stack, Thread
 from ycrash_mcp.analysis.threads.vocabulary import JDK, LIBRARIES, ROLES, WAITS, Kind, Role
 
+# An application's own pool. A thread pool's methods have such names too, where its workers wait for work.
 _POOL_BORROW = re.compile(
-    r"(?:Pool|DataSource)[\w$]{0,40}\.(?:getConnection|borrow|acquire|lease|check[oO]ut|take)\w*$"
+    r"\.(?:get|borrow|acquire|lease|take)Connection$|(?:Connection|Db|Jdbc|Client)Pool\.(?:take|get)$"
+    r"|(?<!Thread)(?<!Worker)Pool\w{0,40}\.(?:borrow|acquire|lease|check[oO]ut)(?!Task|Work|Job)\w*$"
 )
 _CALLING = ("request", "client", "database")
 _DOING: dict[Kind, str] = {
@@ -58,22 +60,31 @@ def is_resting(stack: Stack) -> bool:
     return sum(not is_jdk(frame) for frame in stack.frames) <= 3
 
 
+def is_borrowing(thread: Thread) -> bool:
+    """Waits for a pool to have a connection free, and not for a new one to open."""
+    return "borrowing" in activity(thread.stack).roles and kind_of(thread) in ("wait", "latch", "future")
+
+
 def doing(thread: Thread) -> str:
     """Completes "the thread is ..."."""
     kind, roles = kind_of(thread), activity(thread.stack).roles
     if not thread.frames:
         return "running no Java code"
-    if kind != "running" and "borrowing" in roles:
+    if is_borrowing(thread):
         return "waiting for a pooled connection"
+    if kind == "running" and thread.frames[0].location == NATIVE:
+        return "in native code"
     if kind == "network" and "database" in roles:
         return "waiting for the database"
     return _DOING[kind]
 
 
+@functools.lru_cache(maxsize=1 << 15)
 def is_jdk(frame: Frame) -> bool:
     return frame.method.startswith(JDK)
 
 
+@functools.lru_cache(maxsize=1 << 15)
 def is_application(frame: Frame) -> bool:
     method = frame.method
     return not method.startswith(JDK) and not method.startswith(LIBRARIES) and "$$" not in method
@@ -88,7 +99,8 @@ def first_own_frame(frames: tuple[Frame, ...]) -> Frame | None:
 @functools.lru_cache(maxsize=1 << 15)
 def _role(frame: Frame) -> Role | None:
     role = next((role for role, parts in ROLES.items() if any(map(frame.method.__contains__, parts))), None)
-    return "borrowing" if role in (None, "database") and _POOL_BORROW.search(frame.method[-200:]) else role
+    borrows = role in (None, "database") and not is_jdk(frame) and _POOL_BORROW.search(frame.method[-200:])
+    return "borrowing" if borrows else role
 
 
 def _kind(frames: tuple[Frame, ...], roles: frozenset[Role | None]) -> Kind:

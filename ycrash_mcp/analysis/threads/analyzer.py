@@ -40,9 +40,9 @@ def _warnings(series: Series) -> list[str]:
             f"Snapshot {moment.number} ({moment.snapshot.source}) ends early, after "
             f"{counted(len(moment.threads), 'thread')}, so threads and lock owners may be missing."
         )
-    if len(series.runs) > 1:
+    if series.jvm_count > 1:
         warnings.append(
-            f"The snapshots come from {len(series.runs):,} different JVMs or tools. "
+            f"The snapshots come from {series.jvm_count:,} different JVMs or tools. "
             "Each was compared only with others of its own."
         )
     if copies := sum(run.copies for run in series.runs):

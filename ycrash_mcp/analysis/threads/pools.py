@@ -65,7 +65,7 @@ def pool_name(threads: list[Thread]) -> str:
     shown = iter([values[0] if len(set(values)) == 1 else "#" for values in columns])
     if first.startswith(_WEBLOGIC_STATUS):
         first = first.partition(" ")[2]
-    return _VARYING.sub(lambda _: next(shown, "#"), first)
+    return _VARYING.sub(lambda _: next(shown, "#"), first).replace("##", "#")
 
 
 def is_gc_worker(thread: Thread) -> bool:

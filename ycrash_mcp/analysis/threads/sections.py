@@ -35,7 +35,7 @@ def summary(series: Series) -> dict[str, Any]:
         **(listed("deadlockedThreads", sorted(deadlocked), _MAX_DEADLOCKED) if shows_locks else {}),
         **present(
             virtualThreadCounts=virtual if any(virtual) else None,
-            jvmCount=len(series.runs) if len(series.runs) > 1 else None,
+            jvmCount=series.jvm_count if series.jvm_count > 1 else None,
             spanSeconds=round(abs(seconds), 2) if seconds else None,
             format=series.focus.snapshot.format,
         ),

@@ -122,6 +122,8 @@ class Series:
         for moment in self.moments:
             groups.setdefault(_jvm_of(moment), []).append(moment)
         self.runs = [Run(moments) for moments in groups.values()]
+        self.jvm_count = sum(bool(run.last.anchor) or not run.last.snapshot.cut_off for run in self.runs)
+        """A snapshot that is cut off may lack the threads by which its JVM is known."""
         self.focus = max(self.moments, key=_interest)
         """The snapshot that is described in detail."""
         self.explained: set[Thread] = set()

@@ -27,7 +27,7 @@ JDK = _parts("""
 """)
 LIBRARIES = _parts("""
     jakarta. kotlin. kotlinx. scala. groovy. clojure. akka. reactor. feign. okhttp3. okio. retrofit2. oracle.
-    weblogic. redis.clients. androidx. junit. ch.qos.logback. net.sf.cglib.
+    weblogic. redis.clients. androidx. junit. ch.qos.logback. net.sf.cglib. jline. org.jline.
     org.apache. org.springframework. org.hibernate. org.jboss. org.xnio. org.glassfish. org.postgresql.
     org.mariadb. org.h2. org.slf4j. org.junit. org.codehaus. org.quartz. org.eclipse.jetty.
     io.netty. io.undertow. io.grpc. io.vertx. io.lettuce. io.micrometer. io.agroal.

@@ -51,13 +51,12 @@ class BodyReader:
         self._after_blank = not in_entry
         self._exception_at: int | None = None
 
-    def read(self, lines: Iterator[Line]) -> Header | Marker | None:
+    def read(self, lines: Iterator[Line | list[Frame]]) -> Header | Marker | None:
         """Take lines up to the one that ends the entry, and return that one."""
-        add_frame = self._frames.append
         for line in lines:
-            if type(line) is Frame:
+            if isinstance(line, list):
                 if not self.is_over:
-                    add_frame(line)
+                    self._frames += line
                     self._after_blank = False
             elif isinstance(line, Lock):
                 self._add_lock(line)

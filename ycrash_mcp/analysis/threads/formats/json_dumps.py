@@ -97,29 +97,33 @@ def read_json(blocks: Iterable[bytes], table: StackTable) -> list[Snapshot]:
     data = bytearray()
     for block in blocks:
         data += block if block.isascii() else block.decode(errors="replace").encode()
-    starts = list(_DOCUMENT.finditer(data))
-    ends = [start.start() for start in starts[1:]] + [len(data)]
     reader = _Reader(table)
     snapshots = []
-    for start, end in zip(starts, ends, strict=False):
-        text = memoryview(data)[start.start() : end]
+    position = 0
+    while start := _DOCUMENT.search(data, position):
+        text = memoryview(data)[start.start() :]
         if start[1]:
-            snapshots.append(reader.jcmd(_decode(text, _JcmdDocument).thread_dump))
+            jcmd, length = _decode(text, _JcmdDocument)
+            snapshots.append(reader.jcmd(jcmd.thread_dump))
         elif start[2]:
-            snapshots.append(reader.actuator(_decode(text, _ActuatorDocument).threads))
+            actuator, length = _decode(text, _ActuatorDocument)
+            snapshots.append(reader.actuator(actuator.threads))
         else:
-            snapshots.append(reader.actuator(_decode(text, list[_ActuatorThread])))
+            threads, length = _decode(text, list[_ActuatorThread])
+            snapshots.append(reader.actuator(threads))
+        position = start.start() + length
     return [snapshot for snapshot in snapshots if snapshot.threads]
 
 
-def _decode(text: memoryview | Raw, shape: type[T]) -> T:
+def _decode(text: memoryview, shape: type[T]) -> tuple[T, int]:
+    """The value that the text starts with, and its length."""
     try:
-        return msgspec.json.decode(text, type=shape, strict=False)
+        return msgspec.json.decode(text, type=shape, strict=False), len(text)
     except RecursionError:
         problem = "it is nested too deeply"
     except msgspec.DecodeError as error:
         if trailing := re.search(r"trailing characters \(byte (\d+)\)$", str(error)):
-            return _decode(memoryview(text)[: int(trailing[1]) - 1], shape)
+            return _decode(text[: int(trailing[1]) - 1], shape)
         problem = str(error)[:200]
     raise NothingFound(f"its JSON is cut off or damaged ({problem})")
 
@@ -187,9 +191,11 @@ class _Reader:
         text = bytes(raw)
         if text not in self._stacks:
             if of_strings:
-                frames = [self._table.parse(frame[:4000]) for frame in _decode(raw, list[str])]
+                frames = [
+                    self._table.parse(frame[:4000]) for frame in _decode(memoryview(text), list[str])[0]
+                ]
             else:
-                frames = [self._frame(element) for element in _decode(raw, list[_Element])]
+                frames = [self._frame(element) for element in _decode(memoryview(text), list[_Element])[0]]
             virtual = any(frame.method == "java.lang.VirtualThread.run" for frame in frames[-4:])
             self._stacks[text] = self._table.stack(frames), inferred_state(frames), virtual
         return self._stacks[text]

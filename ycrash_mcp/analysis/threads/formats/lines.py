@@ -1,8 +1,10 @@
 """What one line of a text dump says."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Literal
+from itertools import groupby
+from typing import Literal, cast
 
 from msgspec import Struct
 
@@ -40,6 +42,8 @@ class Marker(Struct, frozen=True):
 Line = Frame | Lock | Detail | Marker | Header
 
 _FOREIGN = Detail("foreign")
+_REPEATED = ("blank", "state", "synchronizers", "other")
+_MAX_REMEMBERED = 200_000
 _LOCK_USES: dict[str, LockUse] = {
     "locked": "monitor",
     "holding lock": "monitor",
@@ -84,29 +88,41 @@ _MARKERS: tuple[tuple[tuple[str, ...], Marker], ...] = (
 _DETAILS: tuple[tuple[tuple[str, ...], Detail], ...] = (
     (("Locked ownable synchronizers", "Locked synchronizers", "Number of locked"), Detail("synchronizers")),
     (("Mounted virtual thread",), Detail("mounted")),
-    (("- None", "| ", "native: ", "JavaThread state", "Stack:", "No compile task"), Detail("other")),
+    (
+        ("- None", "- eliminated", "| ", "native: ", "JavaThread state", "Stack:", "No compile task"),
+        Detail("other"),
+    ),
 )
 _CLASS_INITIALIZATION = "- waiting on the Class initialization monitor for "
 
 
 class Lines(dict[bytes, Line]):
-    """Maps a line to its meaning. Frames are remembered, since a few thousand make up millions of lines."""
+    """Maps a line to its meaning. Lines are remembered, since a few thousand make up millions."""
 
     def __init__(self, table: StackTable) -> None:
-        super().__init__({b"": Detail("blank")})
+        super().__init__()
         self._table = table
 
     def __missing__(self, raw: bytes) -> Line:
         if len(raw) > MAX_LINE:
             return _FOREIGN
         line = self._classify(raw.decode(errors="replace").replace("\xa0", " ").strip())
-        if isinstance(line, Frame) or (isinstance(line, Detail) and line.kind in ("state", "synchronizers")):
+        is_repeated = isinstance(line, Frame | Lock) or (isinstance(line, Detail) and line.kind in _REPEATED)
+        if is_repeated and len(self) < _MAX_REMEMBERED:
             self[raw] = line
         return line
 
+    def of(self, text: bytes) -> Iterator[Line | list[Frame]]:
+        """Each run of frames comes as one list, which spares the reader a step of Python for each."""
+        for kind, run in groupby(map(self.__getitem__, text.splitlines()), type):
+            if kind is Frame:
+                yield cast("list[Frame]", list(run))
+            else:
+                yield from run
+
     def _classify(self, text: str) -> Line:
         if not text:
-            return self[b""]
+            return Detail("blank")
         if text.startswith("at ") and "(" in text and "." in text:
             return self._table.parse(text[3:].lstrip())
         if text.startswith("0x") and text.endswith(","):
@@ -139,7 +155,8 @@ def _lock(text: str) -> Lock | None:
         use = "synchronizer"
     name = (found["c1"] or found["c2"] or found["c3"] or "").replace("/", ".")
     address = found["a1"] or found["a2"] or found["a3"]
-    return Lock(use, name, address, None, *owner_in(text[found.end() :]))
+    rest = text[found.end() :]
+    return Lock(use, name, address, None, *owner_in(rest)) if len(rest) > 2 else Lock(use, name, address)
 
 
 def _detail(text: str) -> Detail | None:

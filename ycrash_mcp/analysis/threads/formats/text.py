@@ -78,7 +78,7 @@ class TextReader:
 
     def _read_lines(self, text: bytes) -> None:
         self._body_hash = None
-        lines = map(self._lines.__getitem__, text.splitlines())
+        lines = self._lines.of(text)
         while opener := self._body.read(lines):
             self._open(opener)
 

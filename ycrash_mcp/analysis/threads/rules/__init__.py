@@ -16,6 +16,7 @@ _RULES = (
     runtime.exception_storm,
     progress.cpu_spin,
     progress.thread_leak,
+    progress.unresponsive_app,
     progress.stuck_thread,
     runtime.deep_stack,
     runtime.too_many_gc_threads,

@@ -4,18 +4,20 @@ import re
 from collections.abc import Iterator
 
 from ycrash_mcp.analysis.contract import Finding, Severity
-from ycrash_mcp.analysis.threads.activity import activity, is_application, is_jdk, kind_of
+from ycrash_mcp.analysis.threads.activity import activity, is_application, is_borrowing, is_jdk, kind_of
 from ycrash_mcp.analysis.threads.model import Thread
 from ycrash_mcp.analysis.threads.pools import executors, pool_name
 from ycrash_mcp.analysis.threads.rules import wording
 from ycrash_mcp.analysis.threads.rules.progress import is_stuck
 from ycrash_mcp.analysis.threads.rules.wording import Sightings
-from ycrash_mcp.analysis.threads.series import Run
+from ycrash_mcp.analysis.threads.series import Run, cpu_between
 from ycrash_mcp.units import counted
 
 MIN_BORROWERS = 3
 MIN_WORKERS = 4
 CRITICAL_THREADS = 20
+ELASTIC_SIZES = range(10, 50)
+"""Between a server's usual spare threads and its usual limit, a pool just follows the load."""
 _REQUEST_POOL = re.compile(
     r"(?:https?|ajp|catalina|tomcat)-.*(?:exec-|-)#$|qtp#|XNIO-# task-|default task-"
     r"|WebContainer : |TP-Processor|DubboServerHandler|ExecuteThread: .*(?:kernel\.Default|'default')"
@@ -30,7 +32,7 @@ def connection_pools(run: Run, explained: set[Thread]) -> Iterator[Finding]:
         for thread in moment.threads:
             doing = activity(thread.stack)
             if "borrowing" in doing.roles:
-                if thread.state != "BLOCKED" and doing.kind in ("wait", "latch", "future"):
+                if is_borrowing(thread):
                     pools.setdefault(_pool_class(thread), []).append(thread)
             elif doing.kind != "idle" and ("database" in doing.roles or "client" in doing.roles):
                 users.append(thread)
@@ -99,6 +101,8 @@ def worker_pools(run: Run, explained: set[Thread]) -> Iterator[Finding]:
         # A symptom must not outrank the finding that has its cause.
         is_cause = serves and not explained.issuperset(workers)
         severity = _severity(len(workers), lasting) if is_cause else "warning"
+        if is_cause and len(workers) in ELASTIC_SIZES and _get_through_their_work(run, workers):
+            severity = "info"
         explained.update(
             thread for group, _ in sighting.all for thread in group if kind_of(thread) != "network"
         )
@@ -128,6 +132,12 @@ def _is_busy(thread: Thread) -> bool:
 
 def _mostly_waiting(workers: list[Thread]) -> bool:
     return sum(kind_of(worker) != "running" for worker in workers) * 2 > len(workers)
+
+
+def _get_through_their_work(run: Run, workers: list[Thread]) -> bool:
+    histories = [run.history(worker) for worker in workers]
+    uses = [cpu_between(history[0], history[-1]) for history in histories if history]
+    return sum(use is not None and use.cpu_ms >= 1 for use in uses) * 2 > len(workers)
 
 
 def _tasks_hang(workers: list[Thread], run: Run, explained: set[Thread]) -> bool:

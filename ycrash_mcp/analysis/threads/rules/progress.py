@@ -155,6 +155,22 @@ def _may_be_a_reader(thread: Thread) -> bool:
     return kind_of(thread) in ("network", "file", "full") and not in_a_call
 
 
+def unresponsive_app(run: Run, explained: set[Thread]) -> Iterator[Finding]:
+    """Android writes a trace because an app's main thread has not answered, so one snapshot is enough."""
+    moment = run.last
+    main = moment.pools.get("main", [None])[0] if moment.snapshot.format == "android-art" else None
+    if main and main.frames and main not in explained and kind_of(main) != "idle" and moment.number == 1:
+        explained.add(main)
+        yield Finding(
+            "stuck-thread",
+            "warning",
+            f"The app's main thread is {wording.described(main)}",
+            f'"main" is in {main.frames[0]}, and handles no input meanwhile.',
+            "Move this work off the main thread.",
+            wording.details([main], [moment]),
+        )
+
+
 def is_stuck(run: Run, thread: Thread) -> bool:
     return _is_long_enough(run, _standing_still(run.history(thread)))
 
@@ -167,14 +183,21 @@ def _should_move(thread: Thread, moment: Moment) -> bool:
     if thread in moment.graph.wanted:
         owner = moment.graph.blocker.get(thread)
         return not (owner and owner.state == "RUNNABLE" and kind_of(owner) == "idle")
-    if doing.kind in ("network", "full") or ("request" in doing.roles and doing.kind != "running"):
+    if "request" in doing.roles:
+        return doing.kind != "running" or thread.cpu_ms is not None
+    if doing.kind in ("network", "full"):
         return True
-    if thread.state != "WAITING" or not (doing.site and is_application(doing.site)):
-        return doing.kind == "file" and "write" in thread.frames[0].method
-    joins = any(frame.method.endswith(("Thread.join", ".waitFor")) for frame in thread.frames[:6])
-    if doing.kind == "future" and not joins and thread.name != "main":
-        return True
-    return doing.kind in ("future", "latch") and "task" in doing.roles
+    if not (doing.site and is_application(doing.site)):
+        return False
+    innermost = [frame.method for frame in thread.frames[:6]]
+    if doing.kind == "file":
+        # Standard input and a child process's output, which can be silent for ever, are read buffered.
+        return not any(method.startswith("java.io.BufferedInputStream") for method in innermost)
+    in_task = "task" in doing.roles
+    if doing.kind == "latch":
+        return in_task and thread.state == "WAITING"
+    joins = any(method.endswith(("Thread.join", ".waitFor")) for method in innermost)
+    return doing.kind == "future" and (in_task or not (joins or thread.name == "main"))
 
 
 def _standing_still(history: History) -> History:
@@ -246,9 +269,11 @@ def _keeps_growing(counts: list[int], least: int) -> bool:
 def _is_ordinary_growth(added: list[Thread]) -> bool:
     """One executor that fills up with idle workers is warming up, and a server's pool has a limit."""
     typical = activity(wording.typical(added)[0].stack)
-    if "request" in typical.roles or not added[0].frames:
+    if "request" in typical.roles or typical.kind == "running" or not added[0].frames:
         return True
-    return "idle" in typical.roles and len(executors(added)) == 1
+    # The workers of one executor wait on one queue.
+    queues = {thread.awaited.key for thread in added if thread.awaited}
+    return "idle" in typical.roles and len(executors(added)) == 1 and len(queues) <= len(added) / 4
 
 
 def _subject(threads: list[Thread]) -> str:

@@ -11,7 +11,7 @@ from ycrash_mcp.analysis.threads.rules.wording import Sightings
 from ycrash_mcp.analysis.threads.series import Moment, Run, cpu_between
 from ycrash_mcp.units import counted
 
-IDLE_CARRIER_PERCENT = 1
+IDLE_CARRIER_PERCENT = 2
 _BEFORE_24 = (
     "Before JDK 24, a virtual thread that waits inside `synchronized` keeps its carrier. Use a ReentrantLock "
     "there, or move to JDK 24 or later."
@@ -41,12 +41,14 @@ def pinning(run: Run, explained: set[Thread]) -> Iterator[Finding]:
         )
     if not seen and (carriers := _motionless_carriers(run)):
         explained.update(carriers)
+        when = (
+            f"the same virtual thread in {wording.span(run.whole)}" if run.whole[1:] else "a virtual thread"
+        )
         yield _finding(
             run.last,
             carriers,
-            f"{wording.some_names(carriers)} carried the same virtual thread in {wording.span(run.whole)}, "
-            "and used next to no CPU. `jcmd PID Thread.dump_to_file FILE` shows where those virtual threads "
-            "wait.",
+            f"{wording.some_names(carriers)} each carried {when}, yet used next to no CPU. "
+            "`jcmd PID Thread.dump_to_file FILE` shows where those virtual threads wait.",
             run.whole,
         )
 
@@ -60,23 +62,36 @@ def _is_pinned(thread: Thread, moment: Moment) -> bool:
 
 def _motionless_carriers(run: Run) -> list[Thread]:
     """JDK 21's jstack shows a carrier, but nothing of what it carries."""
-    found = []
-    for carrier in run.last.threads if len(run.whole) > 1 else ():
-        history = run.history(carrier) if carrier.carrying else []
-        if len(history) == len(run.whole) and all(t.carrying == carrier.carrying for _, t in history):
-            use = cpu_between(history[0], history[-1])
-            if use and use.percent < IDLE_CARRIER_PERCENT:
-                found.append(carrier)
-    return found
+    carriers = [thread for thread in run.last.threads if thread.carrying]
+    if len(run.whole) > 1:
+        return [carrier for carrier in carriers if _stands_still(run, carrier)]
+    # Threads that have hardly ever run are not all caught running at once.
+    unused = all(
+        t.cpu_ms and t.cpu_ms < (t.elapsed_seconds or 0) * 10 * IDLE_CARRIER_PERCENT for t in carriers
+    )
+    return (
+        carriers if unused and all(map(_is_carrying, carriers)) and _are_all_taken(run.last, carriers) else []
+    )
+
+
+def _stands_still(run: Run, carrier: Thread) -> bool:
+    history = run.history(carrier)
+    if len(history) < len(run.whole) or any(thread.carrying != carrier.carrying for _, thread in history):
+        return False
+    use = cpu_between(history[0], history[-1])
+    return use is not None and use.percent < IDLE_CARRIER_PERCENT
+
+
+def _are_all_taken(moment: Moment, carriers: list[Thread]) -> bool:
+    """With just one, the scheduler may not have needed to start a second."""
+    prefixes = tuple({carrier.name.rstrip("0123456789") for carrier in carriers})
+    members = [thread for thread in moment.threads if thread.name.startswith(prefixes) and not thread.virtual]
+    return len(carriers) > 1 and len(members) == len(carriers)
 
 
 def _finding(moment: Moment, pinned: list[Thread], evidence: str, moments: list[Moment]) -> Finding:
     carriers = [thread for thread in moment.threads if thread.carrying or _is_carrying(thread)]
-    pools = {thread.name.rpartition("-")[0] for thread in carriers}
-    free = [
-        t for t in moment.threads if t.name.rpartition("-")[0] in pools and activity(t.stack).kind == "idle"
-    ]
-    starved = len(carriers) > 1 and not free and len(pinned) >= len(carriers)
+    starved = len(pinned) >= len(carriers) and _are_all_taken(moment, carriers)
     if starved:
         evidence += f" None of the {len(carriers):,} carriers is free to run another virtual thread."
     return Finding(
