@@ -1,0 +1,83 @@
+"""The settings of the bridge to yCrash. No message here quotes a value: any of them may be a secret."""
+
+from ycrash_mcp.cli import settings
+from ycrash_mcp.cli.application import Application
+from ycrash_mcp.cli.environment import Environment, SettingError
+from ycrash_mcp.cli.toolsets.analysis import BASE_URL, BASE_URL_BY_KIND
+from ycrash_mcp.protocol import Tool
+from ycrash_mcp.tools.ycrash import ycrash_tools
+from ycrash_mcp.ycrash.client import Client
+from ycrash_mcp.ycrash.deployment import BASE_URL_RULE, BaseUrl, Deployment
+from ycrash_mcp.ycrash.secrets import bare_token
+from ycrash_mcp.ycrash.wire import SIGN_IN_FORMATS
+
+_OTHER_ORIGINS = "YCRASH_MCP_BASE_URL_ALLOWLIST"
+
+
+def tools(application: Application) -> list[Tool]:
+    environment = application.environment
+    client = Client(deployment(environment))
+    application.status["engine"] = "ycrash"
+    application.status["authentication"] = "apiKey" if client.deployment.api_key else "bearer"
+    roots = settings.allowed_roots(application.arguments, environment)
+    return ycrash_tools(client, roots, settings.max_upload_bytes(environment), application.replica)
+
+
+def deployment(environment: Environment) -> Deployment:
+    _require_one_mode(environment)
+    return Deployment(
+        base_url=_base_url(BASE_URL, environment.text(BASE_URL) or ""),
+        base_url_by_kind={
+            kind: _base_url(name, url)
+            for kind, name in BASE_URL_BY_KIND.items()
+            if (url := environment.text(name))
+        },
+        other_origins=[
+            _base_url(f"Each entry of {_OTHER_ORIGINS}", url).origin
+            for url in environment.items(_OTHER_ORIGINS)
+        ],
+        api_key=environment.text("YCRASH_API_KEY"),
+        token=_token(environment),
+        unit=environment.text("YCRASH_OU"),
+        sign_in_format=_sign_in_format(environment),
+        timeout_seconds=environment.integer("YCRASH_MCP_YCRASH_TIMEOUT_SEC", 0, most=86_400) or None,
+    )
+
+
+def _require_one_mode(environment: Environment) -> None:
+    key, token, unit = map(environment.text, ("YCRASH_API_KEY", "YCRASH_BEARER_TOKEN", "YCRASH_OU"))
+    if key and (token or unit):
+        raise SettingError(
+            f"YCRASH_API_KEY and {'YCRASH_BEARER_TOKEN' if token else 'YCRASH_OU'} are both set. "
+            "Keep YCRASH_API_KEY alone, or for bearer mode unset it."
+        )
+    if token and not unit:
+        raise SettingError(
+            "YCRASH_BEARER_TOKEN is set without YCRASH_OU. Set that to your organisation unit."
+        )
+    if not key and not unit:
+        raise SettingError(
+            f"{BASE_URL} is set without credentials. Set YCRASH_API_KEY, or YCRASH_OU for bearer mode. "
+            f"To analyse on this machine, unset {BASE_URL}."
+        )
+
+
+def _base_url(name: str, text: str) -> BaseUrl:
+    if url := BaseUrl.parse(text):
+        return url
+    raise SettingError(f"{name} must be {BASE_URL_RULE}.")
+
+
+def _token(environment: Environment) -> str | None:
+    given = environment.text("YCRASH_BEARER_TOKEN")
+    token = given and bare_token(given)
+    if given and not token:
+        raise SettingError("YCRASH_BEARER_TOKEN is not a token. Set it to the JWT alone, on one line.")
+    return token
+
+
+def _sign_in_format(environment: Environment) -> str:
+    name = (environment.text("YCRASH_MCP_LDAP_FORMAT") or SIGN_IN_FORMATS[0]).lower()
+    if name not in SIGN_IN_FORMATS:
+        raise SettingError(f"YCRASH_MCP_LDAP_FORMAT must be {' or '.join(SIGN_IN_FORMATS)}.")
+    return name
