@@ -31,7 +31,7 @@ def raw_command(jvm: Jvm, name: str, *arguments: str, timeout: float = TIMEOUT_S
     words = [word.encode(errors="surrogateescape") for word in ("1", name, *arguments, "", "", "")[:5]]
     if any(len(word) > _MAX_ARGUMENT_BYTES or b"\0" in word for word in words):
         raise UserError(f"A JVM takes no argument that has a NUL or over {_MAX_ARGUMENT_BYTES} bytes.")
-    _require_awake(jvm)
+    require_awake(jvm)
     if not processes.HAS_PROC:
         from ycrash_mcp.live.jcmd import run_jcmd
 
@@ -41,7 +41,7 @@ def raw_command(jvm: Jvm, name: str, *arguments: str, timeout: float = TIMEOUT_S
     try:
         with _connected(jvm, deadline) as connection:
             connection.sendall(b"\0".join(words) + b"\0")
-            reply = _read_to_end(jvm, connection, deadline)
+            reply = read_to_end(jvm, connection, deadline)
     except TimeoutError:
         raise Unresponsive(
             f"{jvm} did not answer within {timeout:.0f} s. It may be frozen, in a long collection, unable to "
@@ -50,6 +50,10 @@ def raw_command(jvm: Jvm, name: str, *arguments: str, timeout: float = TIMEOUT_S
     except (ConnectionResetError, BrokenPipeError):
         reply = b""
     return _body(jvm, name, reply)
+
+
+def jcmd(jvm: Jvm, line: str, *, timeout: float = TIMEOUT_SECONDS) -> str:
+    return command(jvm, "jcmd", line, timeout=timeout)
 
 
 def load_agent(jvm: Jvm, jar: str, options: str, *, timeout: float = 30) -> None:
@@ -78,7 +82,7 @@ def load_agent(jvm: Jvm, jar: str, options: str, *, timeout: float = 30) -> None
     raise UserError(f"{jvm} did not load the agent: {causes.get(code) or _quoted(reply)}.")
 
 
-def _require_awake(jvm: Jvm) -> None:
+def require_awake(jvm: Jvm) -> None:
     """A stopped JVM accepts a connection and never answers."""
     if not jvm.is_running():
         raise UserError(f"{jvm} has ended.")
@@ -99,7 +103,7 @@ def _connected(jvm: Jvm, deadline: float) -> socket.socket:
         with listener.asked_to_listen(jvm):
             pause = 0.001
             while not (connection := _connect(jvm, deadline)):
-                _require_awake(jvm)
+                require_awake(jvm)
                 if time.monotonic() > deadline:
                     raise Unresponsive(
                         f"{jvm} did not open its attach socket. It may be frozen or in a long collection, "
@@ -115,7 +119,7 @@ def _connect(jvm: Jvm, deadline: float) -> socket.socket | None:
     try:
         connection.settimeout(max(deadline - time.monotonic(), 0.01))
         connection.connect(str(jvm.tmp / f".java_pid{jvm.inner_pid}"))
-        peer, _, _ = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        peer = peer_pid(connection)
     except OSError as error:
         connection.close()
         if isinstance(error, FileNotFoundError | ConnectionRefusedError):
@@ -130,14 +134,20 @@ def _connect(jvm: Jvm, deadline: float) -> socket.socket | None:
     return connection
 
 
-def _read_to_end(jvm: Jvm, connection: socket.socket, deadline: float) -> bytes:
-    pieces, size = [], 0
+def peer_pid(connection: socket.socket) -> int:
+    """The process that listens at the other end of a Unix socket, by the kernel's word. Linux only."""
+    return int(struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
+
+
+def read_to_end(jvm: Jvm, connection: socket.socket, deadline: float) -> bytes:
+    pieces: list[bytes] = []
+    size = 0
     connection.settimeout(_LOOK_UP_SECONDS)
     while time.monotonic() < deadline:
         try:
             piece = connection.recv(1 << 18)
         except TimeoutError:
-            _require_awake(jvm)
+            require_awake(jvm)
             continue
         if not piece:
             return b"".join(pieces)

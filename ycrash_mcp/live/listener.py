@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -40,20 +40,15 @@ def one_at_a_time(jvm: Jvm, deadline: float) -> Iterator[None]:
 def asked_to_listen(jvm: Jvm) -> Iterator[None]:
     """The request stands, as a file in the JVM's /tmp, until the block ends."""
     require_enabled(jvm)
-    with jvm.process():
-        _require_ready(jvm)
-        # The way through /proc closes when the JVM ends, but its /tmp may live on.
-        folder = os.open(jvm.tmp, os.O_RDONLY | os.O_DIRECTORY)
-    request = Path(f"/proc/self/fd/{folder}/.attach_pid{jvm.inner_pid}")
-    _requests.add(request)
-    try:
-        _create(jvm, request)
+    with ExitStack() as stack:
         with jvm.process() as process:
+            _require_ready(jvm)
+            request = stack.enter_context(processes.held_folder(jvm.tmp)) / f".attach_pid{jvm.inner_pid}"
+            _requests.add(request)
+            stack.callback(_withdraw, request)
+            _create(jvm, request)
             process.send_signal(signal.SIGQUIT)
         yield
-    finally:
-        _withdraw(request)
-        os.close(folder)
 
 
 def require_enabled(jvm: Jvm) -> None:

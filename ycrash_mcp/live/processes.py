@@ -1,9 +1,13 @@
 """What Linux tells of a process in /proc, beyond what psutil offers."""
 
+import os
 import re
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 HAS_PROC = sys.platform == "linux"
 
@@ -41,6 +45,30 @@ def mapped_jvm_files(pid: int) -> list[Path]:
     )
     paths = (line.split(maxsplit=5)[5].removesuffix(b" (deleted)") for line in lines)
     return [Path(path.decode(errors="surrogateescape")) for path in dict.fromkeys(paths)]
+
+
+def open_paths(pid: int) -> dict[str, Path]:
+    """From each path as the process sees it to a way to open that file. psutil omits a container's files."""
+    if not HAS_PROC:
+        return {file.path: Path(file.path) for file in psutil.Process(pid).open_files()}
+    found = {}
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            found[os.readlink(descriptor).removesuffix(" (deleted)")] = descriptor
+    return found
+
+
+@contextmanager
+def held_folder(folder: Path) -> Iterator[Path]:
+    """A way to a folder that, unlike one through /proc/PID/root, stays open when the process ends."""
+    if not HAS_PROC:
+        yield folder
+        return
+    descriptor = os.open(folder, os.O_PATH | os.O_DIRECTORY)
+    try:
+        yield Path(f"/proc/self/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
 
 
 def _read(pid: int, name: str) -> bytes:

@@ -5,10 +5,9 @@ Each is made from a blocking function of the JVM and the arguments, which runs i
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
-import anyio
-
+from ycrash_mcp.live.blocking import in_thread
 from ycrash_mcp.live.jvms import Jvm, Targets
 from ycrash_mcp.live.queries import number
 from ycrash_mcp.protocol import Context, Resource, Tool, ToolAnnotations, resource_contents
@@ -16,7 +15,6 @@ from ycrash_mcp.reports.budget import fit
 from ycrash_mcp.tools.common import explained, parameter, schema
 
 Json = dict[str, Any]
-Result = TypeVar("Result")
 Action = Callable[[Jvm, Json], Json]
 Reader = Callable[[Jvm, dict[str, str]], Json | str]
 """Gets the URI's query. Text is served as it is, so the reader bounds that itself."""
@@ -26,18 +24,10 @@ READS = ToolAnnotations(read_only=True, destructive=False, idempotent=True, open
 DISTURBS = ToolAnnotations(read_only=False, destructive=False, idempotent=False, open_world=False)
 """For a tool that can pause the JVM or change how it runs, but destroys nothing."""
 
-# Threads of their own, so that calls to a frozen JVM hold up no analysis.
-_THREADS = anyio.CapacityLimiter(32)
-
 
 def lazily(module: str, function: str) -> Callable[..., Any]:
     """A function of `ycrash_mcp.live.<module>`, imported by its first call so that start-up stays quick."""
     return lambda *arguments: getattr(import_module(f"ycrash_mcp.live.{module}"), function)(*arguments)
-
-
-async def in_thread(work: Callable[[], Result]) -> Result:
-    """A cancelled call returns at once, and its thread runs on: `work` needs a time limit of its own."""
-    return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=_THREADS)
 
 
 def chosen(targets: Targets, arguments: Json) -> Jvm:

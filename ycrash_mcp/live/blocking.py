@@ -1,0 +1,16 @@
+"""Running the calls to a JVM, which all block, without holding up the server."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import anyio
+
+Result = TypeVar("Result")
+
+# Threads of their own, so that calls to a frozen JVM hold up no analysis.
+_THREADS = anyio.CapacityLimiter(32)
+
+
+async def in_thread(work: Callable[[], Result], *, abandon_on_cancel: bool = True) -> Result:
+    """A cancelled call returns at once, and its thread runs on: `work` needs a time limit of its own."""
+    return await anyio.to_thread.run_sync(work, abandon_on_cancel=abandon_on_cancel, limiter=_THREADS)

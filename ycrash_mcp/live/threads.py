@@ -1,0 +1,65 @@
+"""A JVM's threads at this moment, read by the thread analyzer."""
+
+from collections import Counter
+
+from ycrash_mcp.analysis.threads.activity import is_resting, kind_of
+from ycrash_mcp.analysis.threads.locks import LockGraph
+from ycrash_mcp.analysis.threads.model import Thread
+from ycrash_mcp.analysis.threads.reading import parse_dump
+from ycrash_mcp.live import attach
+from ycrash_mcp.live.jvms import Jvm
+
+VIRTUAL_THREADS_UNSEEN = "This JVM runs virtual threads. A thread dump leaves out those that are not mounted."
+
+
+class Dump:
+    def __init__(self, text: bytes) -> None:
+        self.text = text
+        self.snapshot = parse_dump(text)
+        self.graph = LockGraph(self.snapshot)
+        self.deadlocks = self.graph.deadlocks + self.graph.class_init_deadlocks
+        self.deadlocked = [thread for deadlock in self.deadlocks for thread in deadlock.members]
+        self.threads = [thread for thread in self.snapshot.threads if thread.java_id is not None]
+        """Without the JVM's native threads, such as the collector's."""
+
+    @property
+    def has_virtual_threads(self) -> bool:
+        return any(
+            thread.virtual
+            or thread.carrying
+            or thread.name == "VirtualThread-unparker"
+            or thread.name == "VirtualThread-unblocker"
+            for thread in self.snapshot.threads
+        )
+
+    def select(self, name: str | None = None, states: tuple[str, ...] = ()) -> list[Thread]:
+        """Those that have `name` in theirs. The ones that matter in an incident come first."""
+        part, deadlocked = (name or "").lower(), set(self.deadlocked)
+
+        def rank(thread: Thread) -> tuple[bool, ...]:
+            return (
+                thread not in deadlocked,
+                thread not in self.graph.waiters,
+                thread not in self.graph.wanted,
+                kind_of(thread) != "running",
+                is_resting(thread.stack),
+            )
+
+        found = (t for t in self.threads if part in t.name.lower() and (not states or t.state in states))
+        return sorted(found, key=rank)
+
+
+def take_dump(jvm: Jvm, *, all_locks: bool = False, timeout: float = attach.TIMEOUT_SECONDS) -> Dump:
+    """To list who owns java.util.concurrent locks, a JVM walks its whole heap with the application paused.
+
+    So, unless `all_locks`, that is asked for only when a thread waits for such a lock and no owner is known.
+    """
+    if not all_locks:
+        dump = Dump(attach.raw_command(jvm, "threaddump", timeout=timeout))
+        if not any(dump.graph.wanted[waiters[0]].use == "parked" for waiters in dump.graph.ownerless()):
+            return dump
+    return Dump(attach.raw_command(jvm, "threaddump", "-l", timeout=timeout))
+
+
+def state_counts(threads: list[Thread]) -> dict[str, int]:
+    return dict(Counter(thread.state for thread in threads))

@@ -1,0 +1,106 @@
+"""`app://classpath`."""
+
+import os
+import re
+from collections import Counter
+from pathlib import PurePath
+
+from ycrash_mcp.errors import UserError
+from ycrash_mcp.live import attach, configuration, processes
+from ycrash_mcp.live.jvms import Jvm
+from ycrash_mcp.live.queries import choice, number, required
+from ycrash_mcp.live.views.common import Json, class_counts, known, paged, wildcard
+
+_LOADER = re.compile(r"^0x(\w+) +0x(\w+) +0x\w+ +(\d+) +\d+ +(\d+) +(\S.*?) *$", re.M)
+_CLASS = re.compile(r"^(?:[| ]*--)?(\S+)/(?:null|0x\w+)(?: \(intf\))?$", re.M)
+
+
+def classpath(jvm: Jvm, query: dict[str, str]) -> Json:
+    return _ACTIONS[choice(query, "action", *_ACTIONS)](jvm, query, number(query, "offset", 0))
+
+
+def _summary(jvm: Jvm, _: dict[str, str], offset: int) -> Json:
+    properties, counters = configuration.properties(jvm), jvm.counters()
+    names = ("loadedClassCount", "totalLoadedClassCount", "unloadedClassCount")
+    header = known(
+        statistics=dict(zip(names, class_counts(counters), strict=True)) if counters.numbers else None,
+        modulePath=_entries(properties, "jdk.module.path") or None,
+        bootClasspath=_entries(properties, "sun.boot.class.path") or None,
+    )
+    return paged(header, "classpath", _entries(properties, "java.class.path"), str, offset)
+
+
+def _jars(jvm: Jvm, _: dict[str, str], offset: int) -> Json:
+    """Class loaders keep their jars open, so this also finds those of web applications and plug-ins."""
+    properties = configuration.properties(jvm)
+    folder = properties.get("user.dir", "")
+    named = [
+        os.path.normpath(os.path.join(folder, entry)) for entry in _entries(properties, "java.class.path")
+    ]
+    with jvm.process():
+        opened = sorted(processes.open_paths(jvm.pid))
+    jars = [path for path in dict.fromkeys(named + opened) if path.endswith((".jar", ".war"))]
+
+    def row(path: str) -> Json:
+        shown = PurePath(path.encode(errors="replace").decode())
+        url = shown.as_uri() if shown.is_absolute() else None
+        return known(name=shown.name, file=str(shown), url=url, onClassPath=path in named)
+
+    return paged({"count": len(jars)}, "jars", jars, row, offset)
+
+
+def _packages(jvm: Jvm, query: dict[str, str], _: int) -> Json:
+    prefix = query.get("prefix", "")
+    names = sorted({name for name in map(_package, _loaded_classes(jvm)) if name and name.startswith(prefix)})
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(name.partition(".")[0], []).append(name)
+    rows = [{"root": root, "count": len(members), "packages": members} for root, members in groups.items()]
+    return known(prefix=prefix or None, totalCount=len(names), groupCount=len(rows), packages=rows)
+
+
+def _classloaders(jvm: Jvm, _: dict[str, str], offset: int) -> Json:
+    """One row for each class of loader under each class of parent: a leak makes thousands of the same."""
+    loaders = _LOADER.findall(attach.jcmd(jvm, "VM.classloader_stats"))
+    class_at = {address: name for address, *_, name in loaders}
+    groups: dict[tuple[str, str | None], Counter[str]] = {}
+    for address, parent, classes, size, name in loaders:
+        group = groups.setdefault((name, class_at.get(parent) if int(address, 16) else None), Counter())
+        group.update(instances=1, classCount=int(classes), metaspaceBytes=int(size))
+    rows = [known(className=name, parentClass=parent, **sums) for (name, parent), sums in groups.items()]
+    rows.sort(key=lambda row: -row["classCount"])
+    return paged({"count": len(loaders)}, "classLoaders", rows, dict, offset)
+
+
+def _search(jvm: Jvm, query: dict[str, str], offset: int) -> Json:
+    pattern = required(query, "pattern")
+    is_in = wildcard(pattern.lower())
+    copies = Counter(name for name in _loaded_classes(jvm) if is_in(name.lower()))
+
+    def row(name: str) -> Json:
+        return {"name": name, "package": _package(name), "type": "class", "copiesLoaded": copies[name]}
+
+    return paged({"pattern": pattern, "matchCount": len(copies)}, "classes", sorted(copies), row, offset)
+
+
+def _loaded_classes(jvm: Jvm) -> list[str]:
+    if not configuration.is_modern(jvm):
+        raise UserError(f"{jvm} is Java 8, which cannot list its loaded classes. Use action=jars.")
+    return _CLASS.findall(attach.jcmd(jvm, "VM.class_hierarchy"))
+
+
+def _package(class_name: str) -> str:
+    return class_name.rpartition(".")[0]
+
+
+def _entries(properties: dict[str, str], name: str) -> list[str]:
+    return [entry for entry in properties.get(name, "").split(os.pathsep) if entry]
+
+
+_ACTIONS = {
+    "summary": _summary,
+    "jars": _jars,
+    "packages": _packages,
+    "classloaders": _classloaders,
+    "search": _search,
+}

@@ -1,0 +1,61 @@
+"""What the views share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from ycrash_mcp.live.counters import Counters
+from ycrash_mcp.reports.budget import fit_page
+
+Json = dict[str, Any]
+Item = TypeVar("Item")
+
+SUCCESS = {"status": "success"}
+# More rows than this never fit in a result.
+_MAX_ROWS = 600
+
+
+def known(**fields: Any) -> Json:
+    """A figure that the JVM does not give is absent, never zero."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def percent(part: float, whole: float | None) -> float | None:
+    return round(100 * part / whole, 1) if whole else None
+
+
+def paged(header: Json, name: str, items: Sequence[Item], row: Callable[[Item], Any], offset: int) -> Json:
+    """`header`, and under `name` the rows from `offset` on that fit, with `nextOffset` if more follow."""
+    page = fit_page(header, list(map(row, items[offset : offset + _MAX_ROWS])), offset, len(items))
+    page[name] = page.pop("rows", [])
+    return page
+
+
+def class_counts(counters: Counters) -> tuple[int, int, int]:
+    """Loaded now, loaded ever, and unloaded. The JVM counts classes from its shared archive apart."""
+    loaded, unloaded = (
+        sum(counters.numbers.get(f"java.cls.{name}Classes", 0) for name in names)
+        for names in (("loaded", "sharedLoaded"), ("unloaded", "sharedUnloaded"))
+    )
+    return loaded - unloaded, loaded, unloaded
+
+
+def thread_counts(counters: Counters) -> Json:
+    return known(
+        peakThreadCount=counters.numbers.get("java.threads.livePeak"),
+        totalStartedThreadCount=counters.numbers.get("java.threads.started"),
+    )
+
+
+def wildcard(pattern: str) -> Callable[[str], bool]:
+    """A test for text that has the pattern anywhere in it, where `*` stands for any run of characters."""
+    parts = pattern.split("*")
+
+    def is_in(text: str) -> bool:
+        position = 0
+        for part in parts:
+            if (position := text.find(part, position)) < 0:
+                return False
+            position += len(part)
+        return True
+
+    return is_in

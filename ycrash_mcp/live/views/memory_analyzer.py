@@ -1,0 +1,123 @@
+"""`memory_analyzer`."""
+
+from ycrash_mcp.live import memory
+from ycrash_mcp.live.jvms import Jvm
+from ycrash_mcp.live.memory import Collector, Memory, Usage
+from ycrash_mcp.live.views.common import SUCCESS, Json, class_counts, known, percent
+
+FORCED_GC = "This call forced a collection of the whole heap, which paused the application."
+
+
+def memory_analyzer(jvm: Jvm, arguments: Json) -> Json:
+    if arguments["operation"] == "overview":
+        return SUCCESS | _overview(jvm, arguments.get("force_gc", False))
+    return SUCCESS | _OPERATIONS[arguments["operation"]](jvm)
+
+
+def totals(now: Memory) -> Json:
+    heap = now.heap
+    runtime = known(
+        used_mb=megabytes(heap.used),
+        free_mb=megabytes(heap.committed - heap.used),
+        total_mb=megabytes(heap.committed),
+        max_mb=megabytes(heap.max),
+        used_percentage=percent(heap.used, heap.max),
+    )
+    return known(
+        jvm_memory=runtime,
+        heap_memory=_usage(heap),
+        non_heap_memory=now.non_heap and _usage(now.non_heap),
+        warnings=now.warnings or None,
+    )
+
+
+def gc_stats(jvm: Jvm) -> Json:
+    counters = memory.require_counters(jvm)
+    collectors = memory.collectors(counters)
+    rows = [
+        known(
+            name=each.name,
+            collection_count=each.pauses,
+            collection_time_ms=each.milliseconds,
+            avg_time_ms=average_ms([each]),
+        )
+        for each in collectors
+    ]
+    return known(
+        collectors=rows,
+        summary=_gc_summary(collectors),
+        last_cause=counters.texts.get("sun.gc.lastCause"),
+        note="Counts and times are of pauses. One cycle of a concurrent collector has several.",
+    )
+
+
+def average_ms(collectors: list[Collector]) -> float | None:
+    pauses = sum(each.pauses for each in collectors)
+    return round(sum(each.milliseconds for each in collectors) / pauses, 2) if pauses else None
+
+
+def megabytes(size: int | None) -> float | None:
+    return None if size is None else round(size / (1 << 20), 1)
+
+
+def _overview(jvm: Jvm, force_gc: bool) -> Json:
+    if force_gc:
+        memory.force_collection(jvm)
+    now = memory.read_memory(jvm)
+    collectors = memory.collectors(now.counters)
+    return totals(now) | known(
+        gc_performed=force_gc,
+        side_effect=FORCED_GC if force_gc else None,
+        gc_summary=_gc_summary(collectors) if collectors else None,
+    )
+
+
+def _heap_detail(jvm: Jvm) -> Json:
+    now = memory.read_memory(jvm)
+    pools = [{"name": pool.name} | _usage(pool) for pool in now.heap_pools]
+    return known(heap_usage=_usage(now.heap), heap_pools=pools or None, warnings=now.warnings or None)
+
+
+def _memory_pools(jvm: Jvm) -> Json:
+    now = memory.read_memory(jvm)
+    rows = [
+        known(name=pool.name, type=kind, usage=_usage(pool), peak_usage_mb=megabytes(pool.peak))
+        for kind, pool in typed_pools(now)
+    ]
+    return known(pool_count=len(rows), pools=rows, warnings=now.warnings or None)
+
+
+def typed_pools(now: Memory) -> list[tuple[str, Usage]]:
+    heap = [("Heap memory", pool) for pool in now.heap_pools or [now.heap]]
+    return heap + [("Non-heap memory", pool) for pool in now.non_heap_pools]
+
+
+def _class_loading(jvm: Jvm) -> Json:
+    names = ("loaded_class_count", "total_loaded_class_count", "unloaded_class_count")
+    return dict(zip(names, class_counts(memory.require_counters(jvm)), strict=True))
+
+
+def _gc_summary(collectors: list[Collector]) -> Json:
+    return known(
+        total_collections=sum(each.pauses for each in collectors),
+        total_time_ms=round(sum(each.milliseconds for each in collectors), 1),
+        avg_time_ms=average_ms(collectors),
+    )
+
+
+def _usage(usage: Usage) -> Json:
+    return known(
+        init_mb=megabytes(usage.initial),
+        used_mb=megabytes(usage.used),
+        committed_mb=megabytes(usage.committed),
+        max_mb=megabytes(usage.max),
+        used_percentage=percent(usage.used, usage.max),
+    )
+
+
+_OPERATIONS = {
+    "heap_detail": _heap_detail,
+    "gc_stats": gc_stats,
+    "memory_pools": _memory_pools,
+    "class_loading": _class_loading,
+}

@@ -1,0 +1,109 @@
+"""`app://system/properties`. Every value is masked before it is cut or shown."""
+
+import re
+from collections.abc import Callable
+
+from ycrash_mcp.live import configuration
+from ycrash_mcp.live.jvms import Jvm
+from ycrash_mcp.live.queries import choice, flag
+from ycrash_mcp.live.views.common import Json, known
+from ycrash_mcp.redact import mask_text, mask_value
+from ycrash_mcp.reports.budget import MAX_BYTES, json_size
+
+_GROUPS = ("java", "os", "user", "file", "path", "sun")
+_RUNTIME = {
+    "vmName": "java.vm.name",
+    "vmVendor": "java.vm.vendor",
+    "vmVersion": "java.vm.version",
+    "specName": "java.vm.specification.name",
+    "specVendor": "java.vm.specification.vendor",
+    "specVersion": "java.vm.specification.version",
+    "classPath": "java.class.path",
+    "libraryPath": "java.library.path",
+    "bootClassPath": "sun.boot.class.path",
+}
+_ARGUMENT_KINDS = {
+    "systemPropertyArguments": "-D",
+    "memoryArguments": r"-X(m[xsn]|ss)|-XX:\w*(Heap|Metaspace|DirectMemory|RAM)\w*=\d",
+    "gcArguments": r"-XX:\S*(GC|G1)|-Xlog:?gc|-verbose:gc",
+    "debugArguments": r"-agentlib|-Xdebug|-Xrunjdwp",
+    "otherArguments": "",
+}
+_STAYS_MASKED = "Secret-looking values stay masked, also with includeSensitive."
+
+
+def properties(jvm: Jvm, query: dict[str, str]) -> Json:
+    kind = choice(query, "type", "all", "system", "environment", "runtime", "jvm")
+    note = known(warnings=[_STAYS_MASKED] if flag(query, "includeSensitive", False) else None)
+    part = query.get("filter", "").lower()
+    room = MAX_BYTES // 3 if kind == "all" else MAX_BYTES - 1000
+    sections: dict[str, tuple[str, Callable[[], Json]]] = {
+        "system": ("systemProperties", lambda: _system(jvm, part, room)),
+        "environment": ("environmentVariables", lambda: _environment(jvm, part, room)),
+        "runtime": ("runtime", lambda: _runtime(jvm)),
+        "jvm": ("jvmArguments", lambda: _arguments(jvm)),
+    }
+    return note | (
+        {name: read() for name, read in sections.values()} if kind == "all" else sections[kind][1]()
+    )
+
+
+def _system(jvm: Jvm, part: str, room: int) -> Json:
+    shown, counts = _selected(configuration.properties(jvm), part, room)
+    groups: dict[str, dict[str, str]] = {}
+    for name, value in shown.items():
+        root = name.partition(".")[0]
+        groups.setdefault(root if root in _GROUPS else "other", {})[name] = value
+    return groups | counts
+
+
+def _environment(jvm: Jvm, part: str, room: int) -> Json:
+    with jvm.process() as process:
+        shown, counts = _selected(process.environ(), part, room)
+    return {"variables": shown} | counts
+
+
+def _selected(values: dict[str, str], part: str, room: int) -> tuple[dict[str, str], Json]:
+    """The filter looks at names alone: on values it would give a secret away letter by letter."""
+    names = sorted(name for name in values if part in name.lower())
+    longest = max(room // max(len(names), 1), room // 20)
+    shown: dict[str, str] = {}
+    for name in names:
+        value = _printable(mask_value(name, values[name]))
+        if len(value) > longest:
+            value = f"{value[:longest]}... ({len(value):,} characters in all)"
+        if (room := room - json_size([name, value])) < 0 and shown:
+            break
+        shown[_printable(name)] = value
+    counts: Json = {"totalCount": len(values), "filteredCount": len(names)}
+    if len(shown) < len(names):
+        counts["note"] = f"Only the first {len(shown):,} fit. Narrow them with filter."
+    return shown, counts
+
+
+def _runtime(jvm: Jvm) -> Json:
+    values = configuration.properties(jvm)
+    return {field: mask_text(values[name]) for field, name in _RUNTIME.items() if name in values} | {
+        "name": jvm.main_class,
+        "startTime": round(jvm.started_at * 1000),
+        "uptime": round(jvm.uptime_seconds * 1000),
+    }
+
+
+def _arguments(jvm: Jvm) -> Json:
+    arguments = list(map(_masked, configuration.arguments(jvm)))
+    kinds: dict[str, list[str]] = {kind: [] for kind in _ARGUMENT_KINDS}
+    for argument in arguments:
+        kind = next(kind for kind, start in _ARGUMENT_KINDS.items() if re.match(start, argument))
+        kinds[kind].append(argument)
+    return {"totalCount": len(arguments), "inputArguments": arguments} | kinds
+
+
+def _masked(argument: str) -> str:
+    name, equals, value = argument.partition("=")
+    return _printable(mask_text(name) + equals + mask_value(name, value) if equals else mask_text(name))
+
+
+def _printable(text: str) -> str:
+    """Bytes that are not UTF-8 come from the system as surrogates, which JSON cannot carry."""
+    return text.encode(errors="replace").decode()
