@@ -14,10 +14,10 @@ import anyio
 from transports.lines import LineChannel
 from transports.stream import Stream, over_pipes
 from ycrash_mcp import protocol
-from ycrash_mcp.protocol.channel import GRACE_SECONDS
 from ycrash_mcp.protocol.messages import MAX_MESSAGE_BYTES
 
 _CHUNK_BYTES = 64 << 10
+_PATIENCE_SECONDS = 4.0
 
 
 async def serve(server: protocol.Server, *, max_message_bytes: int = MAX_MESSAGE_BYTES) -> None:
@@ -32,7 +32,7 @@ async def standard_streams() -> AsyncIterator[Stream]:
     with _diverted() as (source, sink):
         async with (_direct if _are_pipes(source, sink) else _pumped)(source, sink) as stream:
             # A host may be suspended for any time, but one that has closed our input is not coming back.
-            stream.on_end = lambda: setattr(stream, "patience", GRACE_SECONDS)
+            stream.on_end = lambda: setattr(stream, "patience", _PATIENCE_SECONDS)
             yield stream
 
 
@@ -98,7 +98,7 @@ async def _pumped(source: int, sink: int) -> AsyncIterator[Stream]:
         yield stream
     finally:
         await stream.aclose()
-        await anyio.to_thread.run_sync(output.join, GRACE_SECONDS)
+        await anyio.to_thread.run_sync(output.join, _PATIENCE_SECONDS)
 
 
 def _start(pump: Callable[[], None]) -> threading.Thread:

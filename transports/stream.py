@@ -13,7 +13,7 @@ from typing import cast
 
 import anyio
 
-_READ_AHEAD_BYTES = 256 << 10
+_READ_AHEAD_BYTES = 512 << 10
 _WRITE_BEHIND_BYTES = 1 << 20
 _POLL_SECONDS = 0.1
 _LINGER_SECONDS = 5.0

@@ -18,7 +18,7 @@ import psutil
 from tests.benchmarks.harness import YCRASH_MCP, report
 from tests.support import node
 from tests.support.mcp import LEGACY, MODERN, encoded, spawned, stdio_server
-from tests.support.mcp_sockets import connect, free_port, http_client, post_headers, wait_for_port
+from tests.support.mcp_sockets import connect, free_port, http_client, post_bytes, post_headers, wait_for_port
 from tests.support.needs import ROOT
 
 PEERS = Path(__file__).with_name("peers")
@@ -74,13 +74,9 @@ class Caller:
     def __init__(self, link, client):
         message = client.message("tools/call", ECHO)
         self.link, self.bodies, self.received = link, numbered(message), b""
-        headers = post_headers(message, client.revision) | {"Content-Length": len(next(self.bodies))}
-        headers |= {"Host": client.url.netloc} | (
-            {"Mcp-Session-Id": client.session_id} if client.session_id else {}
-        )
-        self.head = "\r\n".join(
-            ["POST /mcp HTTP/1.1", *(f"{k}: {v}" for k, v in headers.items()), "", ""]
-        ).encode()
+        own = {"Host": client.url.netloc, "Content-Length": len(next(self.bodies))}
+        own |= {"Mcp-Session-Id": client.session_id}
+        self.head = post_bytes(b"", post_headers(message, client.revision) | own)
 
     def call(self):
         self.link.sendall(self.head + next(self.bodies))

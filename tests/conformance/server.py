@@ -218,6 +218,23 @@ async def test_custom_header(context, arguments):
     return arguments
 
 
+CONTACT = {
+    "$schema": "https://json-schema.org/draft/2020-12/schema",
+    "type": "object",
+    "$defs": {"address": {"$anchor": "addressDef", **fields(street="string", city="string")}},
+    "properties": {"name": {"type": "string"}, "address": {"$ref": "#/$defs/address"}},
+    "allOf": [{"anyOf": [{"required": ["phone"]}, {"required": ["email"]}]}],
+    "if": {"properties": {"contactMethod": {"const": "phone"}}, "required": ["contactMethod"]},
+    "then": {"required": ["phone"]},
+    "else": {"required": ["email"]},
+    "additionalProperties": False,
+}
+constant(
+    server.tool(name="json_schema_2020_12_tool", description="Has a rich schema.", input_schema=CONTACT),
+    "Done.",
+)
+
+
 @server.resource("test://template/{id}/data")
 async def template(context, arguments):
     """Data for an id."""

@@ -52,6 +52,13 @@ def post_headers(message, revision, key=None):
     return headers
 
 
+def post_bytes(body, headers):
+    """A request as it travels. A header given as None is left out."""
+    headers = {"Host": "localhost", "Content-Length": len(body)} | headers
+    lines = [f"{name}: {value}" for name, value in headers.items() if value is not None]
+    return "\r\n".join(["POST /mcp HTTP/1.1", *lines, "", ""]).encode() + body
+
+
 class HttpClient(Client):
     """Each message is a POST on its own connection, whose response a thread reads."""
 

@@ -18,7 +18,8 @@ class Handshake:
         """Called with each request that the server has accepted."""
         if method == "initialize":
             self._greeting = params
-            self._capabilities = (result.get("capabilities") if isinstance(result, dict) else None) or {}
+            declared = result.get("capabilities") if isinstance(result, dict) else None
+            self._capabilities = declared if isinstance(declared, dict) else {}
         elif method == "logging/setLevel":
             self._settings[method] = (method, params)
         elif method == "resources/subscribe":

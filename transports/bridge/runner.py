@@ -38,9 +38,13 @@ class _Bridge:
         self._host = host
         self._relay = Relay(settings, host.write)
         self._link: Stream | None = None
+        self._first_attempt = anyio.Event()
         self._where = f"{settings.host}:{settings.port}"
 
     async def read_host(self) -> None:
+        # Or a host that opens with a burst would overflow the queue, though the server is there.
+        with anyio.move_on_after(GRACE_SECONDS):
+            await self._first_attempt.wait()
         while True:
             try:
                 line = await self._host.receive()
@@ -68,6 +72,7 @@ class _Bridge:
         while True:
             if await self._link_once():
                 delay = least
+            self._first_attempt.set()
             started, jitter = monotonic(), random.uniform(0.8, 1.2)
             # A host gives up on a server that is slow to start, so one that waits holds the delay down.
             while (
@@ -104,18 +109,26 @@ class _Bridge:
 
     async def _read_server(self, channel: LineChannel) -> None:
         self._relay.link_opened(channel.write, monotonic())
-        # Not through `receive`: that waits for our writes, and would pass on the half line of a dying server.
-        while not self._relay.refusal and (data := await channel.stream.receive()):
+        while not self._relay.refusal:
+            if self._relay.up:
+                self._first_attempt.set()
+            # The channel's own `receive` waits for our writes, and passes on a dying server's half line.
+            data = await channel.stream.receive()
+            if not data:
+                return
             for line in channel.framer.feed(data):
-                try:
-                    if isinstance(line, Unreadable):
-                        raise line
-                    _log.debug("From the server: %d bytes", len(line))
-                    self._relay.from_server(line, monotonic())
-                except Unreadable as error:
-                    _log.warning("Skipped a line from the server. %s", error)
-                    self._relay.reply_skipped(error)
+                self._pass_on(line)
             await self._host.stream.drain()
+
+    def _pass_on(self, line: bytes | Unreadable) -> None:
+        try:
+            if isinstance(line, Unreadable):
+                raise line
+            _log.debug("From the server: %d bytes", len(line))
+            self._relay.from_server(line, monotonic())
+        except Unreadable as error:
+            _log.warning("Skipped a line from the server. %s", error)
+            self._relay.reply_skipped(error)
 
     async def _check_health(self, link: Stream) -> None:
         """Pings after a silent interval, and drops the link after a second one."""

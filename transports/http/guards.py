@@ -5,7 +5,7 @@ from hmac import compare_digest
 from urllib.parse import urlsplit
 
 from transports.http.settings import Settings
-from transports.http.wire import Headers, Refusal
+from transports.http.wire import Headers, Refusal, can_repeat
 from transports.listener import is_loopback
 
 
@@ -25,7 +25,7 @@ class Guards:
                 raise Refusal(403, "This server does not accept requests from pages of that Origin.")
             if not self._key:
                 return ()  # With no key either, any site that the user visits could call the tools.
-        if not (origin.isascii() and origin.isprintable()):
+        if not can_repeat(origin):
             raise Refusal(403, "The Origin header is malformed.")
         return (
             ("Access-Control-Allow-Origin", origin),

@@ -10,13 +10,14 @@ from transports.http.endpoint import METHODS, Endpoint
 from transports.http.guards import Guards
 from transports.http.responder import JSON
 from transports.http.settings import Settings
-from transports.http.wire import Budget, Refusal, Wire
+from transports.http.wire import Budget, Refusal, Wire, can_repeat
 from transports.listener import Listener, bind, is_loopback
 from transports.stream import Stream
 from ycrash_mcp.protocol import RpcError, Server, errors
 from ycrash_mcp.protocol.messages import encode, failure
+from ycrash_mcp.protocol.methods import internal_error
 
-_CODES = {401: errors.UNAUTHORIZED, 403: errors.UNAUTHORIZED, 503: errors.BUSY}
+_CODES = {401: errors.UNAUTHORIZED, 403: errors.UNAUTHORIZED, 500: errors.INTERNAL_ERROR, 503: errors.BUSY}
 
 
 class Page(msgspec.Struct):
@@ -75,6 +76,7 @@ class HttpServer(Listener):
 
     async def converse(self, stream: Stream) -> None:
         wire = Wire(stream, self._budget, self._settings.request_seconds)
+        wire.last = self.stopping
         self._wires.add(wire)
         try:
             while await self._exchange(wire):
@@ -86,7 +88,7 @@ class HttpServer(Listener):
             await stream.linger()
 
     async def _exchange(self, wire: Wire) -> bool:
-        """One request and its response. True if the connection is good for another."""
+        """One request and its response. False when there was none."""
         try:
             if not await wire.next_request():
                 return False
@@ -99,7 +101,7 @@ class HttpServer(Listener):
             _refuse(wire, Refusal(error.error_status_hint, "This is not a well-formed HTTP/1.1 request."))
         finally:
             wire.release()
-        return wire.reusable
+        return True
 
     async def _route(self, wire: Wire) -> None:
         wire.extra_headers = self._guards.check_origin(wire.headers)
@@ -110,7 +112,7 @@ class HttpServer(Listener):
             asked = wire.headers.get("access-control-request-headers", "")
             allowed = (
                 "Access-Control-Allow-Headers",
-                asked if asked.isascii() and asked.isprintable() else "",
+                asked if can_repeat(asked) else "",
             )
             wire.respond(204, b"", (("Allow", METHODS), ("Access-Control-Allow-Methods", METHODS), allowed))
         else:
@@ -126,7 +128,10 @@ class HttpServer(Listener):
             self._guards.admit(wire.headers)
         if wire.method not in ("GET", "HEAD"):
             raise Refusal(405, "This page is read with GET.", ("Allow", "GET, HEAD"))
-        page = await route.handler(wire.path.removeprefix(route.path))
+        try:
+            page = await route.handler(wire.path.removeprefix(route.path))
+        except Exception:
+            raise Refusal(500, str(internal_error(route.path))) from None
         if page is None:
             raise Refusal(404, "No such page. It may have been removed.")
         wire.respond(page.status, page.body, tuple(page.headers.items()))

@@ -15,7 +15,6 @@ _IDLE_SECONDS = 75
 _SLOWEST_BYTES_PER_SECOND = 1024
 _MAX_HEAD_BYTES = 64 << 10
 _SMALL_BODY_BYTES = 64 << 10
-_END = h11.EndOfMessage()
 
 
 class Refusal(Exception):
@@ -53,12 +52,15 @@ class Wire:
 
     async def next_request(self) -> bool:
         """False when the client has no more. Raises `h11.RemoteProtocolError`."""
-        wait = self._request_seconds
-        if self._h11.our_state is h11.DONE:
-            self._h11.start_next_cycle()
-            wait = _IDLE_SECONDS
+        if self.last:
+            return False
+        wait = _IDLE_SECONDS if self.method else self._request_seconds
         self.method, self.extra_headers = "", ()
-        if not self._h11.trailing_data[0]:
+        early = self._h11.trailing_data[0]
+        self._h11 = h11.Connection(h11.SERVER, _MAX_HEAD_BYTES)
+        if early:
+            self._h11.receive_data(early)
+        else:
             self.idle, self.stream.deadline = True, monotonic() + wait
             self._h11.receive_data(await self.stream.receive())
         self.idle, self.stream.deadline = False, monotonic() + self._request_seconds
@@ -103,34 +105,29 @@ class Wire:
     def respond(self, status: int, body: bytes = b"", headers: Headers = ()) -> None:
         if status != 204:
             headers += (("Content-Length", str(len(body))),)
-        head = self._head(status, headers)
-        content = self._h11.send(h11.Data(body)) if body and self.method != "HEAD" else b""
-        self.stream.write(head + content + self._h11.send(_END))
+        head = _rendered(status, headers + self._common_headers())
+        self.stream.write(head if self.method == "HEAD" else head + body)
 
     def start_body(self, headers: Headers) -> None:
         """For a response of unknown length: `write` follows, and then `end_body`."""
-        self.stream.write(self._head(200, headers))
+        self.stream.write(self._h11.send(_response(200, headers + self._common_headers())))
 
     def write(self, data: bytes) -> None:
         self.stream.write(self._h11.send(h11.Data(data)))
 
     def end_body(self) -> None:
-        self.stream.write(self._h11.send(_END))
-
-    @property
-    def reusable(self) -> bool:
-        return self._h11.our_state is h11.DONE and self._h11.their_state is h11.DONE and not self.last
+        self.stream.write(self._h11.send(h11.EndOfMessage()))
 
     @property
     def cut_short(self) -> bool:
         """The client may still be sending."""
         return self._h11.their_state in (h11.SEND_BODY, h11.ERROR)
 
-    def _head(self, status: int, headers: Headers) -> bytes:
+    def _common_headers(self) -> Headers:
         self._skip_what_came()
-        if self.last or self.cut_short:
-            headers += (("Connection", "close"),)
-        return self._h11.send(_response(status, headers + self.extra_headers))
+        if self.cut_short or self._h11.their_state in (h11.IDLE, h11.MUST_CLOSE):
+            self.last = True
+        return (*self.extra_headers, ("Connection", "close")) if self.last else self.extra_headers
 
     def _skip_what_came(self) -> None:
         """A body that nobody read need not cost the connection, if all of it is here."""
@@ -141,8 +138,11 @@ class Wire:
             self.last = True
 
     async def _next_event(self) -> object:
-        while (event := self._h11.next_event()) is h11.NEED_DATA:
-            self._h11.receive_data(await self.stream.receive())
+        try:
+            while (event := self._h11.next_event()) is h11.NEED_DATA:
+                self._h11.receive_data(await self.stream.receive())
+        except ValueError:
+            raise h11.RemoteProtocolError("a length with more digits than Python converts") from None
         return event
 
     def _hold(self, size: int) -> None:
@@ -154,9 +154,18 @@ class Wire:
         self._held = size
 
 
+def can_repeat(value: str) -> bool:
+    """Whether a request's header is fit to be sent back in a response."""
+    return len(value) <= 1024 and value.isascii() and value.isprintable()
+
+
 @lru_cache(512)
+def _rendered(status: int, headers: Headers) -> bytes:
+    """The head of a response whose length is known. Cached, since h11 is slow to write one."""
+    return h11.Connection(h11.SERVER).send(_response(status, headers))
+
+
 def _response(status: int, headers: Headers) -> h11.Response:
-    """Cached, since h11 checks each header against a regular expression."""
     return h11.Response(status_code=status, reason=HTTPStatus(status).phrase, headers=list(headers))
 
 

@@ -18,6 +18,7 @@ MAX_VALUES = 1_000_000
 
 _KINDS: dict[type, str] = {str: "a string", dict: "an object", list: "an array"}
 _ID = rb'"id"\s*:\s*(-?[1-9]\d{0,17}|0|"[ !#-\[\]-~]*")\s*'
+_HALF_A_CHARACTER = rb"(?i)\\ud(?:[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f])"
 _VERSION = rb'\s*"jsonrpc"\s*:\s*"2\.0"\s*'
 
 encode = msgspec.json.Encoder().encode
@@ -38,17 +39,21 @@ class Unreadable(RpcError):
 
 def decode(data: bytes) -> Any:
     """One message or batch, within the limits. Raises `Unreadable`."""
-    if len(data) > MAX_VALUES and _has_too_many_values(data):
+    # Counts the commas and brackets in strings too, so it can only clear a message of suspicion.
+    separators = _separators(data) if len(data) > MAX_DEPTH else 0
+    if separators > MAX_VALUES and _separators(_outside_strings(data)) > MAX_VALUES:
         raise _refused(data, f"holds more than {MAX_VALUES:,} values")
     try:
         value = _decode(data.removeprefix(BOM_UTF8))
-        too_deep = len(data) > 2 * MAX_DEPTH and _is_too_deep(value)
+        too_deep = separators > MAX_DEPTH and _is_too_deep(value)
     except RecursionError:
         too_deep = True
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        # The envelope is sound when the fault lies in a string, such as text cut in the middle of an emoji.
-        in_text = isinstance(error, UnicodeDecodeError) or "surrogate" in str(error)
-        raise Unreadable(PARSE_ERROR, f"Parse error: {error}", _outer_id(data) if in_text else None) from None
+        # The envelope is sound if the fault lies in a string, such as text cut in the middle of an emoji.
+        if "utf-8" in str(error).lower() or re.search(_HALF_A_CHARACTER, data):
+            fault = "a string is not UTF-8, or holds half of a surrogate pair"
+            raise Unreadable(PARSE_ERROR, f"Parse error: {fault}.", _outer_id(data)) from None
+        raise Unreadable(PARSE_ERROR, f"Parse error: {error}") from None
     if too_deep:
         raise _refused(data, f"is nested more than {MAX_DEPTH} levels deep")
     return value
@@ -105,15 +110,13 @@ def _outer_id(data: bytes) -> RequestId | None:
     return _decode(found[1]) if found else None
 
 
-def _has_too_many_values(data: bytes) -> bool:
-    def separators(text: bytes) -> int:
-        return text.count(b",") + text.count(b"[") + text.count(b"{")
+def _separators(data: bytes) -> int:
+    return len(data) - len(data.translate(None, b",[{"))
 
-    if len(data) - len(data.translate(None, b",[{")) <= MAX_VALUES:
-        return False
-    # A pasted log has commas too, so count again outside the strings.
-    pieces = data.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * MAX_VALUES)
-    return separators(b"".join(pieces[::2])) > MAX_VALUES
+
+def _outside_strings(data: bytes) -> bytes:
+    pieces = data.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * MAX_VALUES + 4)
+    return b"".join(pieces[::2])
 
 
 def _is_too_deep(value: Any) -> bool:

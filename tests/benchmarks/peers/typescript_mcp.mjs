@@ -15,7 +15,7 @@ function echoServer() {
 if (process.argv[2]) {
   const { createServer } = await import("node:http");
   const { NodeStreamableHTTPServerTransport, toNodeHandler } = await import("@modelcontextprotocol/node");
-  const modern = toNodeHandler(createMcpHandler(echoServer, { responseMode: "json" }));
+  const modern = toNodeHandler(createMcpHandler(echoServer));
   const sessions = new Map();
   createServer(async (request, response) => {
     if (request.headers["mcp-method"]) return modern(request, response);
