@@ -1,11 +1,12 @@
 """Heap dumps of real JVMs. `python -m tests.analysis.heap.recording` records the sample again."""
 
 import gzip
+import os
 import tempfile
 from pathlib import Path
 
 from tests.support.jvm import jdk
-from tests.support.needs import ROOT
+from tests.support.needs import ROOT, installed
 
 PROGRAMS = Path(__file__).with_name("programs")
 SAMPLE = ROOT / "samples" / "static-map.hprof.gz"
@@ -25,6 +26,17 @@ def record_static_map(folder, sessions=2400):
     ]
     jdk().run("java", *options, "-cp", "classes", "StaticMap", name, sessions, cwd=folder, env={})
     return Path(folder, name)
+
+
+def record_server(folder, scenario, requests=500):
+    """A dump of Tomcat. The scenarios are those of `Server.java`."""
+    jars = [
+        installed(f"/usr/share/java/{name}.jar") for name in ("tomcat10-embed-core", "jakarta-annotation-api")
+    ]
+    path = os.pathsep.join(["classes", *map(str, jars)])
+    jdk().compile([PROGRAMS / "Server.java"], Path(folder, "classes"), "-cp", path)
+    jdk().run("java", "-Xmx1g", "-cp", path, "Server", "server.hprof", scenario, requests, cwd=folder)
+    return Path(folder, "server.hprof")
 
 
 if __name__ == "__main__":

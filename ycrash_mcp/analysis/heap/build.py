@@ -9,14 +9,16 @@ import msgspec
 import numpy as np
 
 from ycrash_mcp.analysis.contract import Progress
-from ycrash_mcp.analysis.heap import codes, reaching
+from ycrash_mcp.analysis.heap import reaching
+from ycrash_mcp.analysis.heap.census import count_objects
 from ycrash_mcp.analysis.heap.classes import Classes
 from ycrash_mcp.analysis.heap.codes import Array
 from ycrash_mcp.analysis.heap.graph import GraphBuilder
 from ycrash_mcp.analysis.heap.hprof import Dump
 from ycrash_mcp.analysis.heap.index import IndexWriter
-from ycrash_mcp.analysis.heap.kernels import dominators, reach, waste
+from ycrash_mcp.analysis.heap.kernels import dominators, reach
 from ycrash_mcp.analysis.heap.kernels.link import Graph
+from ycrash_mcp.analysis.heap.layout import Layout
 from ycrash_mcp.analysis.heap.model import Heap
 from ycrash_mcp.analysis.heap.records import find_records
 from ycrash_mcp.analysis.heap.room import Room
@@ -33,25 +35,27 @@ def built_heap(dump: Dump, folder: Path, progress: Progress) -> Iterator[Heap]:
         index.put(facts=np.frombuffer(msgspec.msgpack.encode(facts), np.uint8))
         index.put(first_holders=reaching.first_holders(builder.classes, len(index["extra_sources"])))
         progress(0.45, "Finding what holds each object")
-        _explore(dump, index, builder.classes, reaching.waste_roles(builder.classes, facts.layout))
+        _explore(dump, index, builder.classes, facts.layout)
         progress(0.9, "Looking for leaks")
         yield Heap(index, lambda: dump)
         index.publish()
 
 
-def _explore(dump: Dump, index: IndexWriter, classes: Classes, roles: waste.Roles) -> None:
+def _explore(dump: Dump, index: IndexWriter, classes: Classes, layout: Layout) -> None:
     with ThreadPoolExecutor(1) as other:
-        pending = other.submit(_find_paths, index, classes)
+        index.spill("shallow")
+        index.wait("shallow")
+        pending = other.submit(
+            reaching.find_paths, Graph(*index.arrays(Graph._fields)), classes, index["first_holders"]
+        )
         found = dominators.search(index["first_edge"], index["edges"])
-        pending.result()
-        totals = _count_overheads(index, roles)
-        index.spill("first_edge", "edges", "slots", "class_of", "shallow", "via", "holder")
-        index.wait("holder")
-        pending = other.submit(reaching.count_duplicates, dump, index, _paths(index), roles, totals)
+        index.put(**pending.result()._asdict())
+        del pending
+        index.spill(*Graph._fields, *reach.Paths._fields)
+        counting = other.submit(count_objects, dump, index, classes, layout)
         tree = dominators.dominator_tree(found)
         del found
-        pending.result()
-        index.put(waste=totals, places=tree.places, nodes=tree.nodes, parents=tree.parents)
+        index.put(**counting.result(), places=tree.places, nodes=tree.nodes, parents=tree.parents)
         nodes, parents, spans = tree.nodes, tree.parents, tree.spans
         del tree
         index.spill("places")
@@ -64,27 +68,6 @@ def _explore(dump: Dump, index: IndexWriter, classes: Classes, roles: waste.Role
         index.put(class_retained=_retained_by(nodes, spans, retained, index["class_of"], len(classes)))
         index.put(holder_retained=by_holder.result())
         index.release()
-
-
-def _graph(index: IndexWriter) -> Graph:
-    return Graph(*(index[name] for name in Graph._fields))
-
-
-def _paths(index: IndexWriter) -> reach.Paths:
-    return reach.Paths(*(index[name] for name in reach.Paths._fields))
-
-
-def _find_paths(index: IndexWriter, classes: Classes) -> None:
-    paths = reaching.find_paths(_graph(index), classes, index["first_holders"])
-    counts, sizes = np.zeros((2, len(classes), len(codes.REACH_NAMES)), np.int64)
-    reach.tally(index["class_of"], index["shallow"], paths.reach, counts, sizes)
-    index.put(**paths._asdict(), class_counts=counts, class_sizes=sizes)
-
-
-def _count_overheads(index: IndexWriter, roles: waste.Roles) -> Array:
-    totals = np.zeros((codes.WASTE_KINDS, int(index["first_holders"][-1]) + 1, codes.WASTE_FIGURES), np.int64)
-    waste.count_overheads(_graph(index), index["shallow"], _paths(index), roles, totals)
-    return totals
 
 
 def _retained_by(nodes: Array, spans: Array, retained: Array, groups: Array, count: int) -> Array:

@@ -12,7 +12,7 @@ from ycrash_mcp.analysis.heap.hprof import Dump
 from ycrash_mcp.analysis.heap.index import IndexWriter
 from ycrash_mcp.analysis.heap.kernels import link
 from ycrash_mcp.analysis.heap.kernels.lookup import IdTable, id_table
-from ycrash_mcp.analysis.heap.layout import Layout, infer_layout
+from ycrash_mcp.analysis.heap.layout import STACK_CHUNK, Layout, infer_layout
 from ycrash_mcp.analysis.heap.model import Facts
 from ycrash_mcp.analysis.heap.objects import Objects
 from ycrash_mcp.analysis.heap.records import Records
@@ -61,14 +61,14 @@ class GraphBuilder:
         layout, is_measured = infer_layout(
             self.classes, dump.id_size, assumed, self._sample_ids, kinds, sampled
         )
-        used = np.zeros(len(self.classes), bool)
-        link.mark_classes(class_of, used)
-        self._measure(layout, np.flatnonzero(used).tolist(), lengths)
-        index.put(shallow=lengths)
+        totals = np.zeros(len(self.classes), np.int64)
+        link.count_by_class(class_of, totals)
+        self._measure(layout, np.flatnonzero(totals).tolist(), lengths)
+        index.put(shallow=lengths, class_totals=totals)
+        index.put(**{name: index[name] for name in link.Graph._fields})
         damage = list(records.damage)
-        unknown = self.classes.named(UNKNOWN)
-        if used[unknown:].any():
-            damage.append(f"it lacks the class of {counted(int((class_of >= unknown).sum()), 'object')}")
+        if classless := int(totals[self.classes.named(UNKNOWN) :].sum()):
+            damage.append(f"it lacks the class of {counted(classless, 'object')}")
         items = self.classes.items
         return Facts(items, dump.widths, layout, is_measured, jdk, damage, records.dump_count, dangling)
 
@@ -110,7 +110,7 @@ class GraphBuilder:
             raise UserError(f"{dump.name} has more than {MAX_REFERENCES:,} references, which is the limit.")
         graph.edges[edges:end], graph.slots[edges:end] = targets[extras:], codes.EXTRA_SLOT
         graph.first_edge[-1], graph.class_of[-1] = end, self.classes.named("java.lang.Class")
-        index.put(**graph._replace(edges=graph.edges[:end], slots=graph.slots[:end])._asdict())
+        index.lend(**graph._replace(edges=graph.edges[:end], slots=graph.slots[:end])._asdict())
         return lengths, dangling
 
     def _shapes(self) -> link.Shapes:
@@ -141,6 +141,12 @@ class GraphBuilder:
             if item.node >= 0:
                 lengths[item.node] = layout.class_object_size(item, empty_class) // codes.SIZE_UNIT
         lengths[-1] = 0
+        dump, kind = self._dump, self.classes.named(STACK_CHUNK)
+        for field in self.classes.fields(kind):
+            if field.name == "size":
+                nodes = np.flatnonzero(self._index["class_of"] == kind)
+                words = dump.numbers(self._index["offsets"][nodes] + 9 + 2 * dump.id_size + field.offset)
+                lengths[nodes] = layout.stack_chunk_sizes(int(bases[kind]), words) // codes.SIZE_UNIT
 
 
 def _jdk_version(objects: Objects) -> int | None:

@@ -7,6 +7,7 @@ writers cannot mix their work.
 import mmap
 import os
 import tempfile
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -49,6 +50,9 @@ class Index:
         if array is None:
             array = self._arrays[name] = self._map(name)
         return array
+
+    def arrays(self, names: Iterable[str]) -> list[Array]:
+        return [self[name] for name in names]
 
     def _map(self, name: str) -> Array:
         entry = self._entries[name]
@@ -106,6 +110,10 @@ class IndexWriter(Index):
             self._arrays[name] = array
             self._writes[name] = self._thread.submit(self._write, self._end, np.ascontiguousarray(array).data)
             self._end += -(-array.nbytes // _ALIGNMENT) * _ALIGNMENT
+
+    def lend(self, **arrays: Array) -> None:
+        """Make the arrays readable, ahead of their turn to be written."""
+        self._arrays |= arrays
 
     def spill(self, *names: str) -> None:
         """Let go of the arrays' memory, as soon as they are written."""

@@ -8,6 +8,7 @@ from msgspec import Struct
 from ycrash_mcp.analysis.heap.classes import Classes, JavaClass
 from ycrash_mcp.analysis.heap.codes import BOOLEAN, INT, LONG, PRIMITIVES, REFERENCE, SHORT, Array
 
+STACK_CHUNK = "jdk.internal.vm.StackChunk"
 _WORD = 0
 _EVER = 1000
 # Fields that HotSpot adds and leaves out of the dump: (name, type, first JDK, last JDK).
@@ -34,6 +35,13 @@ _INJECTED = {
         ("jfr_epoch", SHORT, 19, _EVER),
     ],
     "java.lang.VirtualThread": [("objectWaiter", _WORD, 24, _EVER)],
+    STACK_CHUNK: [
+        ("cont", REFERENCE, 19, _EVER),
+        ("flags", BOOLEAN, 19, _EVER),
+        ("pc", _WORD, 19, _EVER),
+        ("maxThawingSize", INT, 19, _EVER),
+        ("lockStackSize", BOOLEAN, 24, _EVER),
+    ],
     "java.lang.invoke.CallSite": [("vmdependencies", _WORD, 25, _EVER), ("last_cleanup", LONG, 25, _EVER)],
     "java.lang.invoke.MemberName": [
         ("vmindex", _WORD, 8, _EVER),
@@ -49,6 +57,8 @@ _INJECTED = {
         ("vmholder", REFERENCE, 10, _EVER),
     ],
 }
+# Before JDK 15 the JVM itself knew where these classes' fields were: references first, and no hole filled.
+_FIXED_ORDER = ("java.lang.Class", "java.lang.ClassLoader", "java.lang.Throwable")
 _PADDING = 128
 _POOL = "java.util.concurrent.ForkJoinPool"
 # @Contended: (first JDK, last JDK, whether the whole class is padded, the fields that are padded as a group).
@@ -64,7 +74,8 @@ _CONTENDED = {
     _POOL: [(8, 9, True, ""), (10, 18, False, "ctl"), (19, _EVER, False, "ctl parallelism")],
     f"{_POOL}$WorkQueue": [
         (8, 15, True, ""),
-        (16, 21, False, "top source nsteals access phase"),
+        (16, 18, False, "top source nsteals"),
+        (19, 21, False, "top source nsteals access phase"),
         (22, _EVER, False, "top phase stackPred source nsteals parking"),
     ],
 }
@@ -107,6 +118,12 @@ class Layout(Struct, frozen=True):
             packing.add_class(item)
         return packing.end
 
+    def stack_chunk_sizes(self, empty_size: int, words: Array) -> Array:
+        """A virtual thread's stack lies inside this object, followed by a bit for each possible reference."""
+        bitmap = -(-words * self.word // self.reference // (8 * self.word))
+        sizes: Array = _aligned(empty_size, self.word) + (words + bitmap) * self.word + self.alignment - 1
+        return sizes & -self.alignment
+
     def class_object_size(self, item: JavaClass, empty_size: int) -> int:
         statics = sum(self.width(kind) for name, kind, _ in item.statics if not name.startswith("<"))
         return _aligned(_aligned(empty_size, 8) + statics, self.alignment)
@@ -140,7 +157,13 @@ class _Packing:
             self.end = self._last_field_end + _PADDING
         if is_whole:
             self._pad()
-        self._add_fields([kind for name, kind in fields if name not in group])
+        plain = [kind for name, kind in fields if name not in group]
+        if jdk < 15 and item.name in _FIXED_ORDER:
+            for kind in sorted(plain, key=lambda kind: (kind != REFERENCE, -self._layout.width(kind))):
+                self._add_fields([kind])
+                self._holes = []
+        else:
+            self._add_fields(plain)
         if group:
             self._pad()
             self._add_fields([kind for name, kind in fields if name in group])

@@ -59,20 +59,6 @@ class Heap(Objects):
         places = self.index["places"][nodes]
         return np.where(places > 0, self.index["retained"][places], 0)
 
-    def retained_together(self, nodes: Array) -> int:
-        """The sum of their retained sizes, leaving out any that another of them retains."""
-        places = np.unique(self.index["places"][nodes])
-        places = places[places > 0]
-        if not len(places):
-            return 0
-        # Counted in bytes along the tree's order, what an object retains is one stretch.
-        sizes = self.index["shallow"].take(self.index["nodes"][places[0] : places[-1] + 1])
-        before = np.add.reduceat(sizes, places - places[0], dtype=np.int64) * codes.SIZE_UNIT
-        starts = np.cumsum(before) - before
-        retained = self.index["retained"][places]
-        covered = np.maximum.accumulate(starts + retained)
-        return int(retained[starts >= np.append(0, covered[:-1])].sum())
-
     def percent(self, size: float) -> float:
         """Of the strongly reachable bytes."""
         return round(100 * size / max(1, self.reachable), 1)

@@ -35,6 +35,7 @@ def summary(case: Case) -> dict[str, Any]:
         "classLoaderCount": len({item.loader_id for item in facts.classes}),
         "threadCount": len(case.paths.threads.nodes) or None,
         "gcRootCount": len(case.paths.threads.roots) or None,
+        "missingReferenceCount": facts.dangling,
         "partial": bool(facts.damage),
         "jdk": facts.jdk,
         "format": heap.dump.format,
@@ -62,7 +63,8 @@ def warnings(heap: Heap) -> list[str]:
         found.append(
             f"The ids are not addresses that show object sizes, so sizes assume {facts.layout.description}."
         )
-    if facts.dangling * 100 > heap.root:
+    # A sound dump has some too: HotSpot leaves out the objects of archived classes that it never loaded.
+    if facts.dangling > max(5000, heap.root / 100):
         found.append(
             f"{counted(facts.dangling, 'reference')} to objects that are not in the dump were skipped."
         )

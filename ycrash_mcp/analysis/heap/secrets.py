@@ -87,7 +87,8 @@ class Secrets:
         if heap.index["slots"][edge] == codes.ELEMENT_SLOT:
             # Map.of(), IdentityHashMap and a command line keep each name just before its value.
             before = int(heap.edge_targets(np.array([edge - 1]))[0])
-            return edge > heap.edge_range(source).start and self._is_secret_key(before)
+            is_named = edge > heap.edge_range(source).start and heap.is_text(before)
+            return is_named and self._is_secret_key(before)
         name = self._paths.edge_name(source, edge)
         if self._names_secret(name):
             return True

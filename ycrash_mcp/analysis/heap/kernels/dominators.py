@@ -14,9 +14,8 @@ class Search(NamedTuple):
     numbers: Array
     """By node. 0 for the root and for what was not reached."""
     parents: Array
-    semis: Array
-    backward: Array
-    """Edges from a later number to an earlier one, as target << 32 | source."""
+    others: Array
+    """The edges that can bypass their target's parent, as target << 32 | source."""
 
 
 class Tree(NamedTuple):
@@ -33,31 +32,26 @@ class Tree(NamedTuple):
 def search(first_edge: Array, edges: Array) -> Search:
     """From the last node."""
     size = len(first_edge) - 1
-    found = Search(
-        np.zeros(size, np.int32),
-        np.zeros(size, np.int32),
-        np.zeros(size, np.int32),
-        np.empty(len(edges), np.int64),
-    )
-    count, backward = _search(first_edge, edges, found, np.empty(2 * size, np.uint32))
-    return Search(found.numbers, found.parents[:count], found.semis[:count], found.backward[:backward])
+    found = Search(np.zeros(size, np.int32), np.zeros(size, np.int32), np.empty(len(edges), np.int64))
+    count, other_count = _search(first_edge, edges, found, np.empty(2 * size, np.uint32))
+    return Search(found.numbers, found.parents[:count], found.others[:other_count])
 
 
 def dominator_tree(found: Search) -> Tree:
     """Uses up `found`: its arrays become the tree's."""
-    found.backward.sort()
-    first, second = found.parents.copy(), np.empty_like(found.parents)
-    _find_semidominators(found.backward, found.semis, first, second)
-    _find_dominators(found.parents, found.semis, first, second)
-    _arrange(found.numbers, found.parents, found.semis, first, second)
+    found.others.sort()
+    semis, first, second = found.parents.copy(), found.parents.copy(), np.empty_like(found.parents)
+    _find_semidominators(found.others, semis, first, second)
+    _find_dominators(found.parents, semis, first, second)
+    _arrange(found.numbers, found.parents, semis, first, second)
     return Tree(found.numbers, first, second, found.parents)
 
 
 @kernel
 def _search(first_edge: Array, edges: Array, found: Search, stack: Array) -> tuple[int, int]:
-    numbers, parents, semis, backward = found
+    numbers, parents, others = found
     edge, end = np.int64(first_edge[-2]), np.int64(first_edge[-1])
-    current, count, backward_count, depth = 0, 1, 0, 0
+    current, count, other_count, depth = 0, 1, 0, 0
     while edge < end or depth:
         if edge == end:
             depth -= 2
@@ -70,29 +64,28 @@ def _search(first_edge: Array, edges: Array, found: Search, stack: Array) -> tup
         number = numbers[target]
         if number == 0:
             numbers[target] = count
-            parents[count] = semis[count] = current
+            parents[count] = current
             if first_edge[target] < first_edge[target + 1]:
                 stack[depth], stack[depth + 1] = edge, end
                 depth += 2
                 current, edge, end = count, first_edge[target], first_edge[target + 1]
             count += 1
-        elif number > current:
-            semis[number] = min(semis[number], current)
-        elif number < current and semis[number] > 0:
-            backward[backward_count] = np.int64(number) << 32 | current
-            backward_count += 1
-    return count, backward_count
+        elif parents[number] > 0 and (current > number or current < parents[number]):
+            others[other_count] = np.int64(number) << 32 | current
+            other_count += 1
+    return count, other_count
 
 
 @kernel
-def _find_semidominators(backward: Array, semis: Array, ancestors: Array, least: Array) -> None:
+def _find_semidominators(others: Array, semis: Array, ancestors: Array, least: Array) -> None:
     """`least[v]` is the least semidominator from v up to, but not including, `ancestors[v]`."""
-    edge = len(backward) - 1
+    edge = len(others) - 1
     for number in range(len(semis) - 1, -1, -1):
         semi = semis[number]
-        while edge >= 0 and backward[edge] >> 32 == number:
-            source = backward[edge] & 0xFFFFFFFF
+        while edge >= 0 and others[edge] >> 32 == number:
+            source = others[edge] & 0xFFFFFFFF
             edge -= 1
+            semi = min(semi, source)
             while source > number and semi > 0:
                 above = ancestors[source]
                 if above > number:  # Halve the path for later walks.
@@ -162,3 +155,18 @@ def add_up_groups(
         if place >= ends[group]:
             ends[group] = place + spans[place]
             totals[group] += retained[place]
+
+
+@kernel
+def count_retained(
+    places: Array, nodes: Array, parents: Array, class_of: Array, shallow: Array, counts: Array, sizes: Array
+) -> None:
+    """Objects and bytes by class, of all that the ascending `places` retain."""
+    place = 0
+    for index in range(len(places)):
+        top = places[index]
+        place = max(place, top)
+        while place < len(nodes) and (place == top or parents[place] >= top):
+            counts[class_of[nodes[place]]] += 1
+            sizes[class_of[nodes[place]]] += shallow[nodes[place]] * SIZE_UNIT
+            place += 1

@@ -4,10 +4,13 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
 from numba import njit, types
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from ycrash_mcp.analysis.heap import codes
@@ -22,13 +25,28 @@ _EDITION = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 _BYTE, _INT, _LONG = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first importing all that numba needs to compile, which takes longer."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        # A cache that cannot be read or written only costs the time to compile.
+        with suppress(OSError, EOFError, UnpicklingError):
+            return self._load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: Any, code: Any) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):
+            super().save_overload(signature, code)
+
+
 def kernel(function: Function) -> Function:
     """Cached beside the source or else in the user's cache folder. With neither writable, in memory only."""
     # numba looks only at the kernel's own file, and would miss a change in a helper or a constant.
     function.__qualname__ += f"_{_EDITION:08x}"
     compiled = njit(**_OPTIONS)(function)
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     return cast(Function, compiled)
 
 

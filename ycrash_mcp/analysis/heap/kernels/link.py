@@ -132,6 +132,6 @@ def measure(class_of: Array, bases: Array, element_sizes: Array, alignment: int,
 
 
 @kernel
-def mark_classes(class_of: Array, used: Array) -> None:
+def count_by_class(class_of: Array, totals: Array) -> None:
     for node in range(len(class_of)):
-        used[class_of[node]] = True
+        totals[class_of[node]] += 1

@@ -6,6 +6,8 @@ from ycrash_mcp.analysis.heap.codes import CLASS_SLOT, ELEMENT_SLOT, EXTRA_SLOT,
 from ycrash_mcp.analysis.heap.kernels.jit import kernel, prefetch
 from ycrash_mcp.analysis.heap.kernels.link import Graph
 
+_SPENT = 1 << 16
+
 
 class Paths(NamedTuple):
     reach: Array
@@ -32,6 +34,10 @@ def spread(
     """Give `level` to all that is unreached so far and that the first `tail` nodes of `queue` lead to."""
     head = 0
     while head < tail:
+        if head > _SPENT and head > tail - head:  # Reuse the front, so that little of the queue is touched.
+            for place in range(tail - head):
+                queue[place] = queue[head + place]
+            head, tail = 0, tail - head
         if head + 16 < tail:
             prefetch(graph.first_edge, queue[head + 16])
             prefetch(graph.class_of, queue[head + 16])
@@ -68,8 +74,10 @@ def spread(
 
 
 @kernel
-def tally(class_of: Array, shallow: Array, reach: Array, counts: Array, sizes: Array) -> None:
+def tally(
+    class_of: Array, shallow: Array, reach: Array, first: int, last: int, counts: Array, sizes: Array
+) -> None:
     """Objects and bytes, by class and by reach."""
-    for node in range(len(class_of) - 1):
+    for node in range(first, last):
         counts[class_of[node], reach[node]] += 1
         sizes[class_of[node], reach[node]] += shallow[node] * SIZE_UNIT

@@ -54,9 +54,11 @@ def _field(graph: Graph, node: int, slot: int) -> int:
 
 
 @kernel
-def count_overheads(graph: Graph, shallow: Array, paths: Paths, roles: Roles, totals: Array) -> None:
+def count_overheads(
+    graph: Graph, shallow: Array, paths: Paths, roles: Roles, first: int, last: int, totals: Array
+) -> None:
     """Boxes, sparse collections, and strings that share another's array."""
-    for node in range(len(shallow) - 1):
+    for node in range(first, last):
         role, detail = roles.role[graph.class_of[node]], roles.detail[graph.class_of[node]]
         if role in (PLAIN, VALUES, SLICED_STRING) or paths.reach[node] != STRONG:
             continue
@@ -100,12 +102,26 @@ def _digest(data: Array, at: int, end: int, digest: int) -> tuple[int, bool]:
     return _mix(_mix(digest, 0), other) | 1, bits == 0
 
 
+@helper
+def _add_to_set(seen: Array, digest: int) -> bool:
+    """Whether it is new."""
+    mask = len(seen) - 1
+    place = digest >> 20 & mask
+    while seen[place] != 0:
+        if seen[place] == digest:
+            return False
+        place = (place + 1) & mask
+    seen[place] = digest
+    return True
+
+
 @kernel
 def count_duplicates(
     data: Array,
     id_size: int,
     offsets: Array,
-    arrays: Array,
+    first: int,
+    last: int,
     class_of: Array,
     shallow: Array,
     paths: Paths,
@@ -114,46 +130,30 @@ def count_duplicates(
     batch: Array,
     totals: Array,
 ) -> None:
-    """Charge each of `arrays` whose content came before. `seen` is a hash set with room for them all."""
-    mask = len(seen) - 1
-    for first in range(0, len(arrays), BATCH):
-        count = min(BATCH, len(arrays) - first)
-        # Hashing a batch before looking any of it up lets the set's cache misses overlap.
-        for index in range(count):
-            node = arrays[first + index]
-            at = offsets[node]
-            body = at + 10 + id_size
-            prefetch(data, at + 2048)
-            batch[index, 0] = 0
-            if body > len(data) or data[at] != PRIMITIVE_ARRAY:
-                continue
-            size = min(read32(data, body - 5) * roles.detail[class_of[node]], len(data) - body)
+    """Charge each array whose content came before. `seen` is a hash set with room for them all."""
+    mask, count = len(seen) - 1, 0
+    for node in range(first, last):
+        at, kind = offsets[node], class_of[node]
+        body = at + 10 + id_size
+        prefetch(data, at + 2048)
+        is_array = roles.role[kind] == VALUES and body <= len(data) and data[at] == PRIMITIVE_ARRAY
+        if is_array and paths.reach[node] == STRONG:
+            size = min(read32(data, body - 5) * roles.detail[kind], len(data) - body)
             is_text = STRING <= roles.role[class_of[paths.via[node]]] <= SLICED_STRING
             seed = _mix(size, (data[body - 1] * 2 + is_text) << 40)
             digest, is_blank = _digest(data, body, body + size, seed)
-            batch[index, 0] = digest
-            batch[index, 1] = STRINGS if is_text else BLANK_ARRAYS if is_blank else ARRAYS
+            batch[count, 0], batch[count, 1] = node, digest
+            batch[count, 2] = STRINGS if is_text else BLANK_ARRAYS if is_blank else ARRAYS
             prefetch(seen, digest >> 20 & mask)
-        for index in range(count):
-            node, digest, kind = arrays[first + index], batch[index, 0], batch[index, 1]
-            place = digest >> 20 & mask
-            while seen[place] != 0 and seen[place] != digest:
-                place = (place + 1) & mask
-            if seen[place] == 0:
-                seen[place] = digest
-            elif digest:
-                size = shallow[node] * SIZE_UNIT
-                if kind == STRINGS:
-                    node = paths.via[node]
-                    size += shallow[node] * SIZE_UNIT
-                _charge(totals, kind, paths.holder[node], node, size)
-
-
-@kernel
-def list_arrays(class_of: Array, reach: Array, roles: Roles, arrays: Array) -> None:
-    """The strongly reachable arrays of primitives."""
-    count = 0
-    for node in range(len(class_of)):
-        if roles.role[class_of[node]] == VALUES and reach[node] == STRONG and count < len(arrays):
-            arrays[count] = node
             count += 1
+        # Hashing a batch before looking any of it up lets the set's cache misses overlap.
+        if count == BATCH or node == last - 1:
+            for row in range(count):
+                if not _add_to_set(seen, batch[row, 1]):
+                    array = copy = batch[row, 0]
+                    size = shallow[array] * SIZE_UNIT
+                    if batch[row, 2] == STRINGS:
+                        copy = paths.via[array]
+                        size += shallow[copy] * SIZE_UNIT
+                    _charge(totals, batch[row, 2], paths.holder[copy], copy, size)
+            count = 0

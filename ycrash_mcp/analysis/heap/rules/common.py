@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
 
 from ycrash_mcp.analysis.contract import Finding, Severity
+from ycrash_mcp.analysis.heap.codes import Array
+from ycrash_mcp.analysis.heap.kernels.dominators import count_retained
 from ycrash_mcp.analysis.heap.model import Heap
 from ycrash_mcp.analysis.heap.paths import Paths, Step
 from ycrash_mcp.reports import blocks
@@ -51,6 +54,14 @@ class Case:
 
     def _least(self, thresholds: tuple[tuple[int, float], ...]) -> float:
         return min(max(size, share * self.heap.reachable) for size, share in thresholds)
+
+
+def retained_by_class(heap: Heap, places: Array) -> tuple[Array, Array]:
+    """Objects and bytes that any of the places retains, each counted once."""
+    counts, sizes = np.zeros((2, len(heap.classes)), np.int64)
+    nodes, parents, class_of, shallow = heap.index.arrays(["nodes", "parents", "class_of", "shallow"])
+    count_retained(np.sort(places).astype(np.int64), nodes, parents, class_of, shallow, counts, sizes)
+    return counts, sizes
 
 
 def chain(title: str, steps: list[Step]) -> blocks.Chain:

@@ -10,7 +10,7 @@ from ycrash_mcp.analysis.heap import codes
 from ycrash_mcp.analysis.heap.codes import Array
 from ycrash_mcp.analysis.heap.model import Heap
 from ycrash_mcp.analysis.heap.paths import path_text
-from ycrash_mcp.analysis.heap.rules.common import Case, Outcome, chain, table
+from ycrash_mcp.analysis.heap.rules.common import Case, Outcome, chain, retained_by_class, table
 from ycrash_mcp.reports.blocks import Block, Section
 from ycrash_mcp.units import counted, size_text
 
@@ -133,4 +133,5 @@ def _retained_together(heap: Heap, loaders: Array) -> int:
     wanted = set(loaders.tolist())
     kinds = [kind for kind, item in enumerate(heap.classes.items) if item.loader in wanted]
     nodes = np.concatenate([loaders, [heap.classes[kind].node for kind in kinds], heap.instances(kinds)])
-    return heap.retained_together(nodes)
+    places = heap.index["places"][nodes]
+    return int(retained_by_class(heap, places[places > 0])[1].sum())

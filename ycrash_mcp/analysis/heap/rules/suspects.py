@@ -11,14 +11,13 @@ from ycrash_mcp.analysis.heap import codes
 from ycrash_mcp.analysis.heap.codes import Array
 from ycrash_mcp.analysis.heap.model import Heap, leading
 from ycrash_mcp.analysis.heap.paths import path_text
-from ycrash_mcp.analysis.heap.rules.common import Case, Outcome, chain, table
+from ycrash_mcp.analysis.heap.rules.common import Case, Outcome, chain, retained_by_class, table
 from ycrash_mcp.reports.blocks import Block, Fact, Facts, Section
 from ycrash_mcp.units import counted, size_text
 
 _NEARLY_ALL = 0.8
 _MAX_DEPTH = 60
 _LOOK_AHEAD = 10
-_CHUNK = 1 << 18
 
 
 class _Suspect(Struct):
@@ -42,12 +41,10 @@ class _Search:
     def __init__(self, case: Case) -> None:
         self._case = case
         self._heap = heap = case.heap
-        # What these retain belongs to their static fields, local variables or classes.
-        self._scopes = {
-            kind
-            for name in ("Class", "ClassLoader", "Thread")
-            for kind in heap.classes.family(f"java.lang.{name}")
-        }
+        family = heap.classes.family
+        self._threads = set(family("java.lang.Thread"))
+        # What these retain belongs to their local variables, static fields or classes.
+        self._scopes = {*self._threads, *family("java.lang.Class"), *family("java.lang.ClassLoader")}
         self._class_class = heap.classes.named("java.lang.Class")
 
     def among_children(self, place: int, depth: int) -> Iterator[_Suspect]:
@@ -63,6 +60,8 @@ class _Search:
             members = heap.index["class_of"][nodes] == kind
             if place and self._kind(place) not in self._scopes and totals[kind] * 2 > heap.retained_at(place):
                 yield _Suspect(np.array([place]), place)
+            elif kind in self._threads:
+                yield self._across_threads(small[members])
             elif self._is_one_cause(kind, nodes[members], sizes[members]):
                 yield _Suspect(small[members])
 
@@ -82,6 +81,15 @@ class _Search:
             is_just_over = heap.retained_at(heavy) < self._case.notable
             yield from below or ([_Suspect(np.array([outer]), place)] if is_just_over else [])
 
+    def _across_threads(self, threads: Array) -> _Suspect:
+        """What most of the threads' memory is in, if that is objects of one class."""
+        heap = self._heap
+        held = np.flatnonzero(np.isin(heap.index["parents"], threads))
+        nodes = heap.index["nodes"][held]
+        totals = heap.by_class(nodes, heap.index["retained"][held])[1]
+        is_enough = totals.max() >= _NEARLY_ALL * heap.index["retained"][threads].sum()
+        return _Suspect(held[heap.index["class_of"][nodes] == totals.argmax()] if is_enough else threads)
+
     def _is_one_cause(self, kind: int, nodes: Array, sizes: Array) -> bool:
         """Classes and shared strings add up in any large program, with nobody to blame for them."""
         heap = self._heap
@@ -94,6 +102,8 @@ class _Search:
     def _is_recursive(self, place: int) -> bool:
         """Whether it heads a chain or a tree of its own class."""
         kind, is_container, repeats = self._kind(place), self._is_container(place), 0
+        if self._heap.classes[kind].element_type:
+            return False
         for _ in range(_LOOK_AHEAD):
             place = self._heaviest(place)
             if (
@@ -142,15 +152,8 @@ def _describe(case: Case, suspect: _Suspect) -> dict[str, Any]:
 
 
 def _contents(heap: Heap, places: Array) -> dict[str, Any]:
-    """The classes of all that the ascending `places` retain."""
-    counts, sizes = np.zeros((2, len(heap.classes)), np.int64)
-    first, end = int(places[0]), heap.subtree_end(int(places[-1]))
-    for start in range(first, end, _CHUNK):
-        nodes = heap.index["nodes"][start : min(end, start + _CHUNK)]
-        if len(places) > 1:
-            nodes = nodes[_is_below(heap, places, start, len(nodes))]
-        more_counts, more_sizes = heap.by_class(nodes, heap.index["shallow"].take(nodes))
-        counts, sizes = counts + more_counts, sizes + more_sizes * codes.SIZE_UNIT
+    """The classes of all that the `places` retain."""
+    counts, sizes = retained_by_class(heap, places)
     rows = [
         {
             "className": heap.classes[kind].name,
@@ -160,13 +163,6 @@ def _contents(heap: Heap, places: Array) -> dict[str, Any]:
         for kind in leading(sizes, 6)
     ]
     return listed("contents", rows, 6, int(np.count_nonzero(sizes)))
-
-
-def _is_below(heap: Heap, members: Array, start: int, count: int) -> Array:
-    """For `count` places from `start`: whether one of the sibling `members` retains it."""
-    siblings = heap.children(int(heap.index["parents"][members[0]]))
-    owners = siblings[siblings.searchsorted(np.arange(start, start + count), "right") - 1]
-    return np.equal(members[np.minimum(members.searchsorted(owners), len(members) - 1)], owners)
 
 
 def _subject(row: dict[str, Any]) -> str:
@@ -187,7 +183,7 @@ def _finding(case: Case, row: dict[str, Any]) -> Finding:
         f"{_subject(row)} {verb} {case.share_text(size)}: {filling}. "
         f"Path from a GC root{' to one of them' if is_group else ''}: {path_text(row['path'])}."
     )
-    if (point := row.get("accumulationPoint")) and point["children"] > 2:
+    if (point := row.get("accumulationPoint")) and point["children"] >= 10:
         evidence += f" It accumulates in {point['className']}, over {counted(point['children'], 'object')}."
     title = f"{_subject(row)}{held} {verb} {size_text(size)} ({row['percent']:.0f}% of the heap)"
     return Finding(

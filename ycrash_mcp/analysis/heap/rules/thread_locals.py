@@ -11,7 +11,7 @@ from ycrash_mcp.reports.blocks import Block, Section
 from ycrash_mcp.units import counted, size_text
 
 _ENTRY = "java.lang.ThreadLocal$ThreadLocalMap$Entry"
-_STALE_BYTES = MB
+_LEAST_BYTES, _STALE_SHARE = MB, 0.05
 _PER_THREAD = 1000
 
 
@@ -27,9 +27,9 @@ def examine(case: Case) -> Outcome:
     keys = heap.follow_all(entries, heap.classes.slot(kind, "referent"))
     # A value that a running method also has is in use, and its entry does not retain it.
     sizes, value_kinds = heap.retained(entries), heap.index["class_of"][values]
-    counts, totals = heap.by_class(values, sizes)
+    totals = heap.by_class(values, sizes)[1]
     findings = []
-    for value_kind in np.flatnonzero((totals >= _STALE_BYTES) | (counts >= _PER_THREAD)).tolist():
+    for value_kind in np.flatnonzero(totals >= _LEAST_BYTES).tolist():
         group = value_kinds == value_kind
         if finding := _judge(case, entries[group], keys[group], values[group], sizes[group]):
             findings.append(finding)
@@ -44,7 +44,8 @@ def _judge(case: Case, entries: Array, keys: Array, values: Array, sizes: Array)
     per_thread = np.unique(heap.index["via"][entries], return_counts=True)[1]
     is_stale = (keys < 0) | (heap.index["reach"][keys] != codes.STRONG)
     stale_size, severity = int(sizes[is_stale].sum()), case.severity(size)
-    if severity == "info" and stale_size < _STALE_BYTES and per_thread.max() < _PER_THREAD:
+    is_littered = stale_size >= max(_LEAST_BYTES, _STALE_SHARE * heap.reachable)
+    if severity == "info" and not is_littered and per_thread.max() < _PER_THREAD:
         return None
     if stale_size * 2 > size:
         origin = "ThreadLocals that are gone"
@@ -58,17 +59,16 @@ def _judge(case: Case, entries: Array, keys: Array, values: Array, sizes: Array)
     example = int(values[sizes.argmax()])
     steps = case.paths.path(example)
     threads = counted(len(per_thread), "thread")
-    is_many = per_thread.max() > 10
+    advice = "Call remove() in a finally block when the work is done, since a pooled thread never ends."
+    if per_thread.max() > 10:
+        cause += f" One thread has {per_thread.max():,} of them."
+        advice += " Make the ThreadLocal static: each new one adds an entry to every thread that uses it."
     return Finding(
         "thread-local-leak",
         "warning" if severity == "info" else severity,
         f"Thread-local {heap.name(example)} values of {origin} retain {size_text(size)} in {threads}",
-        f"{counted(len(entries), 'value')} in {threads}, up to {per_thread.max():,} in one, retain "
+        f"{counted(len(entries), 'value')} in {threads} retain "
         f"{case.share_text(size)}. {cause} Path to the largest: {path_text(steps)}.",
-        "Call remove() in a finally block when the work is done, since a pooled thread never ends."
-        + (
-            " Make the ThreadLocal static: each new one adds an entry to every thread that uses it."
-            * bool(is_many)
-        ),
+        advice,
         {"objectId": heap.object_id(example), "retainedBytes": size, "path": steps},
     )

@@ -1,0 +1,26 @@
+import functools
+
+import pytest
+
+from tests.analysis.heap.recording import PROGRAMS
+from tests.support.jvm import jdk
+
+
+@pytest.fixture(scope="session")
+def planted(tmp_path_factory):
+    """`planted(fault, *flags, version=17)` is the path of a real JVM's dump with that fault."""
+
+    @functools.cache
+    def classes():
+        return jdk(8).compile([PROGRAMS / "Faults.java"], tmp_path_factory.mktemp("classes"))
+
+    @functools.cache
+    def record(fault, *flags, version=17):
+        prefix = tmp_path_factory.mktemp("dump") / fault
+        dump = prefix.with_suffix(".hprof")
+        on_error = ["-XX:+HeapDumpOnOutOfMemoryError", f"-XX:HeapDumpPath={dump}"]
+        options = ["-Xmx128m", "-XX:TieredStopAtLevel=1", *on_error, *flags, "-cp", classes()]
+        jdk(version).run("java", *options, "Faults", fault, prefix, check=fault != "out-of-memory")
+        return dump
+
+    return record

@@ -1,0 +1,32 @@
+"""Looking into an analysed heap."""
+
+import contextlib
+
+from tests.support.sources import analyzed
+from ycrash_mcp.analysis.contract import Query
+from ycrash_mcp.analysis.heap import views
+from ycrash_mcp.analysis.heap.hprof import Dump
+from ycrash_mcp.analysis.heap.index import open_index
+from ycrash_mcp.analysis.heap.model import Heap
+
+
+@contextlib.contextmanager
+def opened(dump):
+    """Yields `(analysis, heap)`."""
+    with (
+        analyzed("heap", dump) as (analysis, stored),
+        contextlib.closing(open_index(stored.cache_dir)) as index,
+    ):
+        yield analysis, Heap(index, lambda: Dump(stored.reopen()))
+
+
+def ask(stored, view, **arguments):
+    return views.query(stored, Query(view, **arguments))
+
+
+def problems(analysis):
+    return [finding.id for finding in analysis.findings if finding.severity != "info"]
+
+
+def finding(analysis, finding_id):
+    return next(found for found in analysis.findings if found.id == finding_id)

@@ -1,0 +1,98 @@
+import gc
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from tests.analysis.heap.recording import SAMPLE
+from tests.analysis.heap.support import ask
+from tests.support.needs import ROOT
+from tests.support.sources import analyze, analyzed
+from ycrash_mcp.analysis.heap import index
+from ycrash_mcp.analysis.heap.kernels import link
+
+
+@pytest.mark.parametrize("harm", ["evicted", "cut", "empty", "older"])
+def test_an_unusable_index_is_rebuilt(harm, monkeypatch):
+    with analyzed("heap", SAMPLE) as (_, stored):
+        expected, path = ask(stored, "dominators"), stored.cache_dir / index.FILE_NAME
+        if harm == "older":
+            monkeypatch.setattr(index, "VERSION", index.VERSION + 1)
+        elif harm == "evicted":
+            path.unlink()
+        else:
+            os.truncate(path, path.stat().st_size // 2 if harm == "cut" else 0)
+        assert index.open_index(stored.cache_dir) is None
+        assert ask(stored, "dominators") == expected
+        assert os.listdir(stored.cache_dir) == [index.FILE_NAME]
+        stored.reopen = None
+        assert ask(stored, "histogram").total > 100
+
+
+def test_two_rebuilds_at_once_both_answer_and_leave_one_index():
+    with analyzed("heap", SAMPLE) as (_, stored), ThreadPoolExecutor(2) as pool:
+        expected, dump = ask(stored, "dominators"), stored.reopen()
+        (stored.cache_dir / index.FILE_NAME).unlink()
+        header = dump.head(4096)
+        dump.head = lambda count: header[:count]  # The two threads share one file position.
+        assert list(pool.map(lambda _: ask(stored, "dominators"), range(2))) == [expected, expected]
+        assert os.listdir(stored.cache_dir) == [index.FILE_NAME]
+        assert ask(stored, "dominators") == expected
+
+
+def test_an_index_whose_writer_never_finished_is_not_seen(tmp_path):
+    writer = index.IndexWriter(tmp_path)
+    assert index.open_index(tmp_path) is None
+    writer.close()
+    assert os.listdir(tmp_path) == []
+
+
+def test_no_descriptor_or_thread_outlives_an_analysis_and_its_queries():
+    analyze("heap", SAMPLE)
+    gc.collect()
+    process = psutil.Process()
+    before = process.num_fds(), process.num_threads()
+    gc.disable()  # As in a worker.
+    try:
+        with analyzed("heap", SAMPLE) as (analysis, stored):
+            for view in ("object", "path", "references"):
+                ask(
+                    stored, view, object_id=analysis.sections["leakSuspects"][0]["objectId"], show_values=True
+                )
+        assert process.num_fds() <= before[0]
+        assert process.num_threads() <= before[1]
+    finally:
+        gc.enable()
+
+
+def test_kernels_count_no_references():
+    analyze("heap", SAMPLE)
+    (signature,) = link.measure.signatures
+    fresh = type(link.measure)(link.measure.py_func, targetoptions=link.measure.targetoptions)
+    fresh.compile(signature)
+    body = fresh.inspect_llvm(signature).split("\ndefine ")[1]
+    assert link.measure.targetoptions["nogil"]
+    assert "NRT_incref" not in body
+    assert fresh.overloads[signature].target_context.enable_nrt is False
+
+
+@pytest.mark.parametrize(("home_is_writable", "loaded"), [(True, ["0", "1"]), (False, ["0", "0"])])
+def test_a_read_only_installation_compiles_once_if_home_is_writable(tmp_path, home_is_writable, loaded):
+    shutil.copytree(
+        ROOT / "ycrash_mcp", tmp_path / "ycrash_mcp", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    # A file where a folder must go stops root too, as permissions would not.
+    (tmp_path / "ycrash_mcp/analysis/heap/kernels/__pycache__").touch()
+    (tmp_path / "home").mkdir() if home_is_writable else (tmp_path / "home").touch()
+    program = (
+        "import numpy; from ycrash_mcp.analysis.heap.kernels import lookup; ids = numpy.array([8, 16]); "
+        "assert lookup.id_table(ids).find(ids).tolist() == [0, 1]; print(len(lookup._fill.stats.cache_hits))"
+    )
+    options = {"cwd": tmp_path, "env": {"HOME": str(tmp_path / "home")}, "text": True}
+    assert [
+        subprocess.check_output([sys.executable, "-c", program], **options).strip() for _ in loaded
+    ] == loaded

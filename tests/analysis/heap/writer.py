@@ -1,0 +1,63 @@
+"""Small HPROF files, built by hand, for what no JVM here writes."""
+
+import struct
+
+OBJECT, INT, BYTE = 2, 10, 8
+
+
+def record(tag, body=b"", length=None):
+    return struct.pack(">BII", tag, 0, len(body) if length is None else length) + body
+
+
+class Hprof:
+    def __init__(self, id_size=8, version="1.0.2"):
+        self.id_size = id_size
+        self.header = f"JAVA PROFILE {version}\0".encode() + struct.pack(">IQ", id_size, 1_700_000_000_000)
+        self.names, self.classes, self.objects, self.roots = [], [], [], []
+        self._next = 0x7000_0000
+
+    def id(self, value):
+        return value.to_bytes(self.id_size)
+
+    def _symbol(self, text):
+        self._next += 256
+        self.names.append(record(1, self.id(self._next) + (text.encode() if isinstance(text, str) else text)))
+        return self.id(self._next)
+
+    def define(self, name, parent=0, fields=(), statics=None):
+        """`fields` names reference fields, and `statics` maps a name to an id. Returns the class's id."""
+        symbol, class_id = self._symbol(name), self._next
+        self.names.append(
+            record(2, struct.pack(">I", len(self.classes)) + self.id(class_id) + bytes(4) + symbol)
+        )
+        body = b"\x20" + self.id(class_id) + bytes(4) + self.id(parent) + bytes(5 * self.id_size + 6)
+        body += struct.pack(">H", len(statics or {}))
+        body += b"".join(self._symbol(key) + b"\2" + self.id(value) for key, value in (statics or {}).items())
+        body += struct.pack(">H", len(fields)) + b"".join(self._symbol(field) + b"\2" for field in fields)
+        self.classes.append(body)
+        return class_id
+
+    def instance(self, object_id, class_id, *targets):
+        values = b"".join(map(self.id, targets))
+        head = b"\x21" + self.id(object_id) + bytes(4) + self.id(class_id)
+        self.objects.append(head + struct.pack(">I", len(values)) + values)
+
+    def array(self, object_id, class_id, targets):
+        head = b"\x22" + self.id(object_id) + struct.pack(">II", 0, len(targets)) + self.id(class_id)
+        self.objects.append(head + b"".join(map(self.id, targets)))
+
+    def byte_array(self, object_id, content, tag=b"\x23"):
+        head = tag + self.id(object_id) + struct.pack(">IIB", 0, len(content), BYTE)
+        self.objects.append(head + (content if tag == b"\x23" else b""))
+
+    def root(self, object_id, tag=b"\xff"):
+        self.roots.append(tag + self.id(object_id))
+
+    def start(self):
+        return self.header + b"".join(self.names)
+
+    def heap(self):
+        return b"".join(self.classes + self.objects + self.roots)
+
+    def file(self):
+        return self.start() + record(0x1C, self.heap()) + record(0x2C)
