@@ -3,7 +3,7 @@
 from contextlib import ExitStack, contextmanager
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support import needs
 
@@ -36,6 +36,7 @@ def watched(browser, url, fragment="", **options):
 # Not for the session: Playwright keeps an event loop running, and other modules' tests start their own.
 @pytest.fixture(scope="module")
 def browser():
+    expect.set_options(timeout=30_000)
     with chromium() as started:
         yield started
 

@@ -1,5 +1,7 @@
 """Time charts, in a browser."""
 
+from itertools import pairwise
+
 import pytest
 from playwright.sync_api import expect
 
@@ -117,6 +119,8 @@ def test_the_legend_hides_a_series_and_the_axis_follows(visit):
     page = visit(showing(b.Timeline("", series, "ms")))
     page.get_by_role("button", name="Log scale").click()
     assert ticks(page, "y") == ["1 ms", "10 ms", "100 ms", "1 s", "10 s"]
+    heights = page.locator(".grid").evaluate_all("lines => lines.map((line) => line.y1.baseVal.value)")
+    assert len({lower - upper for lower, upper in pairwise(heights)}) == 1
     page.get_by_role("button", name="Full").click()
     assert ticks(page, "y") == ["1 ms", "10 ms"]
     page.get_by_role("button", name="Young").click()

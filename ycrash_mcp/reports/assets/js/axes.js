@@ -41,7 +41,7 @@ function logAxis(least, most, unit) {
   const powers = stepsBetween(low, high, Math.ceil((high - low) / 7));
   return {
     ticks: powers.map((power) => ({ value: 10 ** power, label: valueText(10 ** power, unit) })),
-    place: (value) => Math.max(Math.log10(Math.max(value, least)) - low, 0) / (high - low),
+    place: (value) => (Math.log10(Math.max(value, 10 ** low)) - low) / (high - low),
   };
 }
 

@@ -74,7 +74,8 @@ function paintAxes(xTicks, yTicks, { left, right, bottom, toX, toY }) {
 }
 
 function paintSeries(series, low, high, { bottom, left, right, toX, toY }) {
-  const pixels = pointsIn(series, low, high).map(([x, y]) => `${toX(x).toFixed(1)} ${toY(y).toFixed(1)}`);
+  const points = pointsIn(series, low, high);
+  const pixels = points.map(([x, y]) => `${toX(x).toFixed(1)} ${toY(y).toFixed(1)}`);
   if (!pixels.length) return null;
   const { style, colour } = series;
   const density = pixels.length > (right - left) / 2 ? "dense" : "sparse";
@@ -84,7 +85,10 @@ function paintSeries(series, low, high, { bottom, left, right, toX, toY }) {
   if (style === "points" || pixels.length === 1) return svg(`g.series.${colour}`, dots());
   const line = `M${pixels.join("L")}`;
   const area = style === "area" && svg("path.area", { d: `${line}V${bottom}H${parseFloat(pixels[0])}Z` });
-  const stroke = svg(`path.line.${density}${style === "dashed" ? ".dashed" : ""}`, { d: line });
+  // A line that swings at every pixel would paint a solid block over the other series.
+  const travel = sum(points.slice(1).map(([, y], index) => Math.abs(toY(y) - toY(points[index][1]))));
+  const weight = travel > 20 * (right - left) ? "jagged" : density;
+  const stroke = svg(`path.line.${weight}${style === "dashed" ? ".dashed" : ""}`, { d: line });
   return svg(`g.series.${colour}`, area, stroke, style !== "dashed" && pixels.length <= 24 && dots());
 }
 
@@ -129,7 +133,7 @@ function paintMark({ from, to, label, x, row, tone }, { left, right, top, bottom
   return svg(
     `g.mark.${tone}`,
     isTinted && svg("rect", { x: from, y, width: to - from, height: bottom - y }),
-    ends.map((end) => svg("path.end", { d: `M${end} ${y}V${bottom}` })),
+    ends.map((end) => svg("path.end", { d: `M${end} ${isMoment ? y : bracketY(0, top)}V${bottom}` })),
     !isMoment && svg("path", { d: `M${from} ${y + 3}v-3H${to}v3` }),
     row >= 0 && svg("text", { x, y: y - 4 }, label),
   );

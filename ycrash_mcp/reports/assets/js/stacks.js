@@ -9,7 +9,11 @@ function drawStacks({ lines, stacks, total = 0 }, tools) {
   const states = new Set();
   const list = el("div.stack-list");
   const paging = { noun: "stack", first: STACK_ROWS, all: stacks.length, leftOut: total - stacks.length };
-  const pages = pager(list, (stack) => drawStack(stack, lines, words, stack === stacks[0]), paging);
+  const pages = pager(
+    list,
+    (stack) => drawStack(stack, lines, words, stack === stacks[0] && stack.frames.length > 0),
+    paging,
+  );
   const search = stackSearch(lines, stacks);
   const update = () => pages.show(search(words).filter(({ state }) => !states.size || states.has(state)));
 
