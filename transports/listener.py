@@ -20,6 +20,7 @@ MAX_CONNECTIONS = 800
 """Below the 1,024 descriptors that a process commonly gets."""
 DRAIN_SECONDS = 60.0
 _PATIENCE_SECONDS = 30.0
+_KEEPALIVE_SECONDS = 60
 _SWEEP_SECONDS = 0.5
 _log = logging.getLogger(__name__)
 
@@ -94,6 +95,7 @@ class Listener:
 
             def accept(stream: Stream) -> None:
                 if self._has_room():
+                    stream.tune_socket(_KEEPALIVE_SECONDS)
                     self.streams.add(stream)
                     group.start_soon(self._run, stream)
                 else:

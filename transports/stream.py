@@ -5,6 +5,7 @@ event loop on every read and every write. That is more than a whole quick call t
 """
 
 import asyncio
+import socket
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -72,6 +73,15 @@ class Stream(asyncio.Protocol):
                 self.abort()
             with anyio.move_on_after(_POLL_SECONDS):
                 await room.wait()
+
+    def tune_socket(self, keepalive_seconds: float) -> None:
+        """Or a result waits 40 ms behind a notification, and a peer that has vanished stays for ever."""
+        handle = self.writer.get_extra_info("socket")
+        with suppress(OSError):
+            handle.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            handle.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            if hasattr(socket, "TCP_KEEPIDLE"):
+                handle.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, max(1, round(keepalive_seconds)))
 
     def end(self) -> None:
         """Takes no more input. What has come can still be received."""

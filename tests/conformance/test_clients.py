@@ -15,6 +15,7 @@ from tests.support import mcp_sample, node
 from tests.support.mcp import LEGACY, MODERN, YCRASH_MCP
 from tests.support.mcp_sockets import KEY, http_server, tcp_server
 from tests.support.needs import ROOT
+from ycrash_mcp.cli.settings import TOOLSETS
 
 SAMPLES = ROOT / "samples"
 CALL = {"name": "analyzeThreadDump", "arguments": {"filePath": str(SAMPLES / "deadlock.txt")}}
@@ -131,7 +132,8 @@ def test_the_inspector_gets_a_diagnosis(target, era, tmp_path):
 
 
 @pytest.mark.parametrize("era", ["legacy", "modern"])
-def test_the_inspector_finds_no_fault_in_the_schemas_even_when_strict(era, tmp_path):
-    target = {"command": YCRASH_MCP[0], "args": YCRASH_MCP[1:], "env": ALLOW}
+def test_the_inspector_finds_no_fault_in_any_toolset_even_when_strict(era, tmp_path):
+    everything = ALLOW | {"YCRASH_MCP_TOOLSETS": ",".join(TOOLSETS)}
+    target = {"command": YCRASH_MCP[0], "args": YCRASH_MCP[1:], "env": everything}
     output = inspect(target, tmp_path, "--protocol-era", era, "--method", "tools/list", "--strict")
     assert list(output) == ["result"] and CALL["name"] in [tool["name"] for tool in output["result"]["tools"]]

@@ -62,6 +62,10 @@ def add_plain_tools(server):
         return {"length": len(arguments["text"])}
 
     @server.tool()
+    async def mirror(context, arguments):
+        return arguments
+
+    @server.tool()
     async def everything(context, arguments):
         link, inline = resource_link("app://notes", "notes"), embedded_resource("app://logo", b"\0")
         return ToolResult([text("a"), image(b"PNG", "image/png"), SOUND, link, inline], {"a": 1})

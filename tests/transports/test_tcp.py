@@ -14,6 +14,7 @@ from transports.listener import bind
 from transports.tcp import TcpServer, owners
 
 PING = b'{"jsonrpc":"2.0","id":1,"method":"ping"}\n'
+HEALTH_CHECK = {"jsonrpc": "2.0", "id": "health-check-1767225600000", "method": "ping"}
 NOBODY = 65534
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who holds a socket")
 
@@ -47,13 +48,23 @@ def test_answers_are_ascii_for_adapters_that_decode_each_packet(server):
 
 
 def test_the_early_adapters_health_check_gets_a_bare_newline_even_in_mid_call(server, gate):
-    check = {"jsonrpc": "2.0", "id": "health-check-1767225600000", "method": "ping"}
     with server.client(revision=None) as client, server.client() as observer:
         for _ in range(2):
-            client.send(check)
+            client.send(HEALTH_CHECK)
             assert client.reader.readline() == b"\n"
             gate.hold(client, observer)
         gate.release(observer)
+
+
+def test_a_result_too_long_for_the_early_adapter_is_sent_to_it_as_text_alone(server):
+    thread = {"name": "漢" * 8000}
+    with server.client() as client:
+        assert client.call("mirror", thread)["structuredContent"] == thread
+        client.send(HEALTH_CHECK)
+        client.reader.readline()
+        client.start("tools/call", {"name": "mirror", "arguments": thread})
+        line = client.reader.readline()
+    assert len(line) < 65_000 and json.loads(text_of(json.loads(line)["result"])) == thread
 
 
 def test_a_client_that_closes_its_half_still_gets_quick_answers(server):

@@ -3,8 +3,6 @@
 import asyncio
 import logging
 import random
-import socket
-from contextlib import suppress
 from time import monotonic
 
 import anyio
@@ -94,7 +92,7 @@ class _Bridge:
         _log.info("Connected to %s", self._where)
         self._link = link
         try:
-            _keep_alive(link, self._settings.keepalive_seconds)
+            link.tune_socket(self._settings.keepalive_seconds)
             async with anyio.create_task_group() as group:
                 group.start_soon(self._check_health, link)
                 await self._read_server(LineChannel(link, self._settings.max_message_bytes))
@@ -143,11 +141,3 @@ class _Bridge:
                 self._relay.check_health()
         _log.warning("The server at %s does not answer a ping", self._where)
         link.abort()
-
-
-def _keep_alive(link: Stream, seconds: float) -> None:
-    handle = link.writer.get_extra_info("socket")
-    with suppress(OSError):
-        handle.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        if hasattr(socket, "TCP_KEEPIDLE"):
-            handle.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, max(1, round(seconds)))
