@@ -72,6 +72,10 @@ def page(log: GcLog, figures: Figures, findings: list[Finding]) -> list[Section]
         for name, title, blocks in candidates
         if (shown := [block for block in blocks if block])
     }
+    if len(log.events) > _POINTS and "heap" in sections:
+        sections[
+            "heap"
+        ].note = f"The charts are thinned from {len(log.events):,} events. Every spike is kept."
     for finding in findings:
         # A terse log may lack a finding's own section.
         homes = (name for name in (_home(finding), "causes", "pauses", "overview") if name in sections)

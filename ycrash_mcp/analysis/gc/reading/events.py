@@ -61,6 +61,8 @@ def complete(events: Table, labels: list[Label], region_size: float | None) -> N
             survivors = events[f"survivor_{part}"]
             survivors = np.where(np.isnan(survivors), events["survivor_after"], survivors)
             events[f"young_{part}"] = events[f"young_{part}"] + np.nan_to_num(survivors)
+        # Eden's target and the survivors' are set apart, and can add up to more than there is.
+        events["young_capacity"] = np.minimum(events["young_capacity"], events["heap_capacity"])
     if "reclaimed" in events:
         events["reclaimed"] = events["reclaimed"] + np.nan_to_num(events["reclaimed_large"])
         if "heap_before" not in events:
@@ -128,8 +130,4 @@ def _complete_live(events: Table, ends_cycle: Mask) -> None:
     young = events["young_live"]
     latest = np.maximum.accumulate(np.where(np.isnan(young), 0, np.arange(len(events))))
     live = np.minimum(events["live"] + np.nan_to_num(young[latest]), events["heap_after"])
-    # The count is from the cycle's start. If minor cycles have ended since, it is out of date.
-    cycles = np.flatnonzero(~np.isnan(events["heap_after"]))
-    overtaken = np.diff(events["time"][cycles]) * 1e3 < events["ms"][cycles[1:]] - 2
-    live[cycles[1:][overtaken]] = np.nan
     events["live"] = np.where(ends_cycle, live, np.nan)

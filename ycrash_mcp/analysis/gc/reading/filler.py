@@ -89,7 +89,7 @@ class Filler:
 
     def _store(self, cells: Floats) -> None:
         part = Table(dict(zip(self._columns, cells, strict=False)), cells.shape[1])
-        if "day" in part:
+        if "day" in part.columns:
             _join_date(part)
         for name in (*DATE_PARTS, "zone_minutes"):
             part.columns.pop(name, None)

@@ -64,7 +64,7 @@ def memory_leak(log: GcLog) -> Diagnosis | None:
         return None
     growth = max(reversed(growths), key=lambda growth: growth.exhausted)
     events = np.zeros(len(log.events), np.bool_)
-    events[growth.rows[0] : growth.rows[-1] + 1] = True
+    events[growth.rows.min() : growth.rows.max() + 1] = True
     return diagnosis(log, _finding(log, growth, len(growths)), events)
 
 
@@ -76,14 +76,14 @@ def _heaps(log: GcLog) -> Iterator["_Heap"]:
     # A marking pause may have no sizes of its own. It then stands at the next event that has.
     marks = np.diff(np.cumsum(log.where(lambda label: label.old == "marked"))[rows], prepend=0)
     collected = log.where(lambda label: label.old == "collected")
-    if "live" in events:
-        # Without that count, a ZGC cycle's heap holds all the garbage made while it ran.
-        collected &= ~np.isnan(events["live"])
+    # ZGC counts what was live when a cycle began, and minor cycles may have ended since.
+    age = np.where(np.isnan(events["live"]), 0, np.nan_to_num(events["ms"]) / 1e3)
+    time = (events["time"] - age)[rows]
     freed = events["heap_before"] - events["heap_after"]
     stuck = _freed_nothing(log, freed)
     columns = {
         "level": level[rows],
-        "time": events["time"][rows],
+        "time": time,
         "capacity": events["heap_capacity"][rows],
         "freed": freed[rows],
         "collected": collected[rows].astype(np.float64),
@@ -91,7 +91,7 @@ def _heaps(log: GcLog) -> Iterator["_Heap"]:
         "marked": marks.astype(np.float64),
     }
     owners = np.nan_to_num(events["process"] if "process" in events else events["run"])[rows]
-    order = np.argsort(owners, kind="stable")
+    order = np.lexsort((np.nan_to_num(time), owners))
     # Android keeps its heap just above what is live, so being near the capacity means nothing there.
     snug = log.jvm.collector in ("ART", "Dalvik")
     for part in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
@@ -275,7 +275,7 @@ def _finding(log: GcLog, growth: _Growth, runs: int) -> Finding:
         evidence.append("The log is short: a cache that is still filling would look the same.")
     if runs > 1:
         evidence.append(f"{runs:,} of the JVMs in the log show this.")
-    details = time_range(log, log.events, growth.rows) | present(
+    details = time_range(log, log.events, np.sort(growth.rows)) | present(
         liveBytes=whole(growth.end_bytes),
         growthBytesPerSecond=growth.rate if timed else None,
         secondsToExhaustion=None if left is None else float(left),
