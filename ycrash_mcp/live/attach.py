@@ -3,6 +3,7 @@
 import socket
 import struct
 import time
+from contextlib import suppress
 
 import psutil
 
@@ -104,12 +105,12 @@ def _connected(jvm: Jvm, deadline: float) -> socket.socket:
             pause = 0.001
             while not (connection := _connect(jvm, deadline)):
                 require_awake(jvm)
-                if time.monotonic() > deadline:
+                time.sleep(pause := min(pause * 2, 0.05))
+                if time.monotonic() + pause > deadline:
                     raise Unresponsive(
                         f"{jvm} did not open its attach socket. It may be frozen or in a long collection, "
                         "its /tmp may be full, or, on Java 8, the socket may have been deleted from there."
                     )
-                time.sleep(pause := min(pause * 2, 0.05))
             return connection
 
 
@@ -117,21 +118,30 @@ def _connect(jvm: Jvm, deadline: float) -> socket.socket | None:
     """None if nothing listens, also if a killed JVM with the same pid left its socket behind."""
     connection = socket.socket(socket.AF_UNIX)
     try:
-        connection.settimeout(max(deadline - time.monotonic(), 0.01))
-        connection.connect(str(jvm.tmp / f".java_pid{jvm.inner_pid}"))
+        _join_queue(connection, str(jvm.tmp / f".java_pid{jvm.inner_pid}"), deadline)
         peer = peer_pid(connection)
     except OSError as error:
         connection.close()
         if isinstance(error, FileNotFoundError | ConnectionRefusedError):
             return None
-        if isinstance(error, BlockingIOError):
-            raise Unresponsive(f"{jvm} is not taking commands: earlier ones are still waiting.") from None
+        if isinstance(error, TimeoutError):
+            raise
         raise UserError(f"Cannot connect to {jvm}: {error.strerror}. {_same_user(jvm)}") from None
     # Anyone can put a socket in /tmp, and containers that share one can have the same pid.
     if peer != jvm.pid:
         connection.close()
         raise UserError(f"The attach socket in the /tmp of {jvm} belongs to another process, {peer}.")
     return connection
+
+
+def _join_queue(connection: socket.socket, path: str, deadline: float) -> None:
+    """A JVM runs one command at a time, and lets only five more wait."""
+    connection.settimeout(_LOOK_UP_SECONDS)
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            return connection.connect(path)
+        time.sleep(0.01)
+    raise TimeoutError
 
 
 def peer_pid(connection: socket.socket) -> int:

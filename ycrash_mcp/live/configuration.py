@@ -28,7 +28,9 @@ def processors(jvm: Jvm) -> int | None:
 
 def is_modern(jvm: Jvm) -> bool:
     """Java 9 brought unified logging and most diagnostic commands."""
-    return (jvm.feature_version or 9) >= 9
+    if jvm.feature_version:
+        return jvm.feature_version >= 9
+    return not jvm.reach(f"{jvm.java_home}/lib/rt.jar").exists()
 
 
 def properties(jvm: Jvm) -> dict[str, str]:

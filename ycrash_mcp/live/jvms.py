@@ -125,7 +125,8 @@ class Targets:
 def is_named(main_class: str, name: str) -> bool:
     """A class may be named without its package or module, and a jar or source file without its folder."""
     last = re.split(r"[/\\]", main_class)[-1]
-    return name in (main_class, last, re.sub(r"\.(?:[jw]ar|java)$", "", last).rpartition(".")[2])
+    stem, _, ending = last.rpartition(".")
+    return name in (main_class, last, stem if ending in ("jar", "war", "java") else ending)
 
 
 def discover() -> tuple[list[Jvm], list[str]]:

@@ -1,5 +1,6 @@
 """A JVM's threads at this moment, read by the thread analyzer."""
 
+import re
 from collections import Counter
 
 from ycrash_mcp.analysis.threads.activity import is_resting, kind_of
@@ -10,6 +11,10 @@ from ycrash_mcp.live import attach
 from ycrash_mcp.live.jvms import Jvm
 
 VIRTUAL_THREADS_UNSEEN = "This JVM runs virtual threads. A thread dump leaves out those that are not mounted."
+_HIDDEN = re.compile(
+    r"\S+ CompilerThread\d+|(Service|Monitor Deflation|Sweeper) [Tt]hread"
+    r"|StringDedupThread|Surrogate Locker.*"
+)
 
 
 class Dump:
@@ -19,16 +24,12 @@ class Dump:
         self.graph = LockGraph(self.snapshot)
         self.deadlocks = self.graph.deadlocks + self.graph.class_init_deadlocks
         self.deadlocked = [thread for deadlock in self.deadlocks for thread in deadlock.members]
-        self.threads = [thread for thread in self.snapshot.threads if thread.java_id is not None]
-        """Without the JVM's native threads, such as the collector's."""
+        self.threads = list(filter(_is_visible_to_java, self.snapshot.threads))
 
     @property
     def has_virtual_threads(self) -> bool:
         return any(
-            thread.virtual
-            or thread.carrying
-            or thread.name == "VirtualThread-unparker"
-            or thread.name == "VirtualThread-unblocker"
+            thread.virtual or thread.carrying or thread.name.startswith("VirtualThread-")
             for thread in self.snapshot.threads
         )
 
@@ -59,6 +60,11 @@ def take_dump(jvm: Jvm, *, all_locks: bool = False, timeout: float = attach.TIME
         if not any(dump.graph.wanted[waiters[0]].use == "parked" for waiters in dump.graph.ownerless()):
             return dump
     return Dump(attach.raw_command(jvm, "threaddump", "-l", timeout=timeout))
+
+
+def _is_visible_to_java(thread: Thread) -> bool:
+    """The JVM's own counts leave out its collector's, compilers' and service threads too."""
+    return thread.java_id is not None and bool(thread.frames or not _HIDDEN.fullmatch(thread.name))
 
 
 def state_counts(threads: list[Thread]) -> dict[str, int]:

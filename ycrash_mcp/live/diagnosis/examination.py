@@ -150,7 +150,7 @@ class _Examination:
                 Finding("unresponsive", "critical", "The JVM does not answer", str(failure), advice),
             )
         if not watch.dumps:
-            verdict.lacks(f"Threads: {failure}")
+            verdict.lacks(f"Threads: {failure or 'no dump could be taken.'}")
         elif len(watch.dumps) < _DUMPS_IN_A_SERIES:
             verdict.lacks(
                 f"Spinning and stuck threads: only {counted(len(watch.dumps), 'dump')} could be taken."
@@ -174,11 +174,12 @@ class _Examination:
             "olderObjectsAtEndBytes": trends.last.aged_bytes,
             "maxHeapBytes": trends.last.heap_limit,
         }
-        if not (trends.leak() or verdict.has_report("gc") or verdict.has_report("heap")):
+        if not verdict.has_report("heap") and all(each["id"] != "memory-leak" for each in verdict.findings):
             why = "is too short for a slow one" if trends.saw_an_old_collection() else "saw no old collection"
+            in_log = " The GC log shows none so far." if verdict.has_report("gc") else ""
             verdict.not_judged.append(
-                f"A memory leak is not ruled out: a watch of {duration_text(trends.seconds * 1000)} {why}. "
-                "heap_dump true shows what fills the heap."
+                f"A memory leak is not ruled out: a watch of {duration_text(trends.seconds * 1000)} {why}."
+                f"{in_log} heap_dump true shows what fills the heap."
             )
 
     def _seconds_left(self) -> float:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -31,11 +32,13 @@ class HeapDump:
 
     def write(self, into: Path, timeout: float) -> Path:
         """Pauses the application. Returns the file, which it has moved into our own folder."""
-        jvm = self._jvm
+        jvm, deadline = self._jvm, time.monotonic() + timeout
+        # A JVM that answers only later would pause for a dump that nobody waits for.
+        attach.jcmd(jvm, "VM.uptime", timeout=min(timeout, attach.TIMEOUT_SECONDS))
         self._require_room(memory.read_memory(jvm).heap.used, into)
         as_it_sees_it = (Path("/tmp", self._folder.name) if processes.HAS_PROC else self._folder) / _NAME
         self.was_started = True
-        reply = attach.jcmd(jvm, f'GC.heap_dump "{as_it_sees_it}"', timeout=timeout)
+        reply = attach.jcmd(jvm, f'GC.heap_dump "{as_it_sees_it}"', timeout=deadline - time.monotonic())
         if "Heap dump file created" not in reply:
             raise UserError(f"{jvm} could not write a heap dump: {' '.join(reply.split())[-300:]}")
         return Path(shutil.move(self._folder / _NAME, into / _NAME))

@@ -12,6 +12,7 @@ from ycrash_mcp.units import counted, duration_text, size_text
 _LEAST_RISE = 0.1
 _WORTH_WATCHING = 0.04
 _LEAST_FILL = 0.4
+_NEARLY_FULL = 0.7
 _EXHAUSTED = 0.9
 _PAUSED_WARNING, _PAUSED_CRITICAL = 0.4, 0.7
 _LEAST_SECONDS = 1.5
@@ -80,10 +81,9 @@ class Trends:
         return [finding for finding in (space, self._lost_time()) if finding]
 
     def is_undecided(self) -> bool:
-        """The heap grows, and watching for longer could show whether that is garbage."""
-        return self._climbs(len(self._calm) - 1, _WORTH_WATCHING, 2) and not (
-            self.leak() or self._exhaustion()
-        )
+        """The heap grows, and watching for longer could show whether that is garbage, or levels off."""
+        is_settled = self._exhaustion() or (self._is_nearly_full() and self.leak())
+        return self._is_still_growing() and not is_settled
 
     def saw_an_old_collection(self) -> bool:
         return self._confirmed is not None
@@ -101,7 +101,7 @@ class Trends:
         if end is None or not self._climbs(end, _LEAST_RISE, 3):
             return None
         start_bytes, end_bytes, limit = self._floors[0], self._floors[end], self.last.heap_limit
-        if end_bytes < _LEAST_FILL * limit:
+        if end_bytes < _LEAST_FILL * limit or not (self._is_nearly_full() or self._is_still_growing()):
             return None
         seconds = self._calm[end].seconds - self._calm[0].seconds
         rate = (end_bytes - start_bytes) / seconds
@@ -164,6 +164,14 @@ class Trends:
             "the JVM's CPU limit. A GC log (-Xlog:gc*:file=gc.log) names the cause of each pause.",
             {"pausedPercent": round(share * 100)},
         )
+
+    def _is_still_growing(self) -> bool:
+        return self._climbs(len(self._calm) - 1, _WORTH_WATCHING, 2)
+
+    def _is_nearly_full(self) -> bool:
+        """Growth that ends here may have ended for lack of room."""
+        held = 0 if self._confirmed is None else self._floors[self._confirmed]
+        return held >= _NEARLY_FULL * self.last.old_limit
 
     def _old_collections(self) -> int:
         first, last = self.first, self.last

@@ -25,11 +25,13 @@ class Watch:
         self.has_virtual_threads = False
         self.samples: list[Sample] = []
 
-    async def run(self, on_second: Callable[[float], Awaitable[None]]) -> None:
+    async def run(self, on_progress: Callable[[float], Awaitable[None]]) -> None:
         started = anyio.current_time()
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._dump_threads, started)
-            await self._sample(started, on_second)
+            await self._sample(started, on_progress)
+            if not self._jvm.is_running():
+                tasks.cancel_scope.cancel()
 
     async def _dump_threads(self, started: float) -> None:
         for number in range(DUMPS):
@@ -45,11 +47,11 @@ class Watch:
             self.dumps.append(dump.text)
             self.has_virtual_threads |= dump.has_virtual_threads
 
-    async def _sample(self, started: float, on_second: Callable[[float], Awaitable[None]]) -> None:
+    async def _sample(self, started: float, on_progress: Callable[[float], Awaitable[None]]) -> None:
         while sample := sample_of(await in_thread(self._jvm.counters), anyio.current_time() - started):
             self.samples.append(sample)
             if len(self.samples) % _SAMPLES_PER_VERDICT == 0:
-                await on_second(sample.seconds)
+                await on_progress(sample.seconds)
                 if sample.seconds >= self._longest or not self._jvm.is_running():
                     return
                 if sample.seconds >= self._seconds and not Trends(self.samples).is_undecided():

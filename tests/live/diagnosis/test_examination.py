@@ -1,0 +1,168 @@
+import json
+import select
+import socket
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import psutil
+import pytest
+
+from tests.live.clients import live_client, read
+from tests.live.patients import MAIN_CLASS, VERSIONS, in_a_container, is_undisturbed, patient, stop
+from tests.support.mcp import wait_until
+from tests.support.product import answer, command, finding_ids, refusal
+from ycrash_mcp.live.processes import held_folder, open_paths
+
+JDKS_AND_WAYS = [(17, "stdio"), (25, "bridge")]
+
+
+@pytest.fixture(scope="module")
+def client():
+    with live_client() as client:
+        yield client
+
+
+def finding(result, wanted):
+    return next(each for each in result["findings"] if each["id"] == wanted)
+
+
+def start_diagnosis(client, **arguments):
+    """Returns once the watching has begun."""
+    call = client.start("tools/call", {"name": "diagnose_jvm", "arguments": arguments, "_meta": {"progressToken": 1}})
+    client.notification("notifications/progress")
+    return call
+
+
+@pytest.mark.parametrize(("version", "way"), JDKS_AND_WAYS)
+def test_a_deadlock_and_a_spinning_thread_are_named_and_their_report_opens(version, way):
+    with patient("deadlock", "spin", version=version) as jvm, live_client(way) as client:
+        result = answer(client, "diagnose_jvm", pid=jvm.pid, duration_seconds=3)
+        assert is_undisturbed(jvm)
+    (report,) = result["reports"]
+    assert (result["isProblem"], finding_ids(result)[0]) == (True, "deadlock")
+    assert "debit" in result["findings"][0]["evidence"]
+    assert "spinner" in finding(result, "cpu-spin")["title"]
+    assert "debit" in Path(unquote(urlsplit(report["webReport"]).path)).read_text()
+    assert "ycrash-mcp query" in result["followUp"]
+    assert "spinner" in command("query", report["reportId"], "threads").stdout
+    assert "sideEffects" not in result
+
+
+def test_a_leak_is_named_from_the_gc_log_or_else_from_the_counters(client, tmp_path):
+    with (
+        patient("leak", version=17) as silent,
+        patient("leak", version=25, flags=[f"-Xlog:gc*:file={tmp_path / 'gc.log'}"]) as logging,
+    ):
+        calls = [
+            client.start("tools/call", {"name": "diagnose_jvm", "arguments": {"pid": jvm.pid}})
+            for jvm in (silent, logging)
+        ]
+        results = [client.result(call)["structuredContent"] for call in calls]
+    assert [finding(result, "memory-leak")["source"] for result in results] == ["counters", "gc"]
+    assert [finding_ids(result).count("memory-leak") for result in results] == [1, 1]
+    assert all(result["isProblem"] for result in results)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_heap_dump_names_the_field_and_leaves_no_file_in_a_container(client, version):
+    with in_a_container("-Xlog:gc:file=/tmp/gc.log", MAIN_CLASS, "hoard", "service", version=version) as pid:
+        result = answer(client, "diagnose_jvm", pid=pid, heap_dump=True, duration_seconds=2)
+        left = {path.name for path in Path(f"/proc/{pid}/root/tmp").iterdir()}
+        assert read(client, f"app://classpath?action=jars&pid={pid}")["count"] == 1
+    assert result["pid_in_container"] == 1
+    assert "ORDERS" in finding(result, "leak-suspect")["title"]
+    assert [report["kind"] for report in result["reports"]] == ["gc", "heap", "threads"]
+    assert "paused the application" in result["sideEffects"][0]
+    assert {name for name in left if not name.startswith("hsperfdata")} == {"gc.log", ".java_pid1"}
+
+
+def test_healthy_jvms_raise_no_alarm_and_the_result_says_what_it_could_not_judge(client):
+    with patient("service", "hoard", version=17) as steady, patient("turnover", version=25) as churning:
+        calls = [
+            client.start("tools/call", {"name": "diagnose_jvm", "arguments": {"pid": jvm.pid, "duration_seconds": 4}})
+            for jvm in (steady, churning)
+        ]
+        results = [client.result(call)["structuredContent"] for call in calls]
+    for result in results:
+        assert result["isProblem"] is False, result["findings"]
+        assert "no GC log" in result["notJudged"][0]
+        assert "leak is not ruled out" in result["notJudged"][1]
+
+
+def test_it_analyses_here_even_when_ycrash_is_configured_and_points_to_queryreport_only_if_that_is_on(tmp_path):
+    allowed = {"YCRASH_FILEPATH_ALLOWLIST": tmp_path}
+    with (
+        socket.create_server(("127.0.0.1", 0)) as ycrash,
+        patient("deadlock") as jvm,
+        live_client(toolsets="analysis,jvm", env=allowed) as embedded,
+    ):
+        remote = {"YCRASH_BASE_URL": f"http://127.0.0.1:{ycrash.getsockname()[1]}", "YCRASH_API_KEY": "k"}
+        with live_client(env=remote) as bridged:
+            assert finding_ids(answer(bridged, "diagnose_jvm", pid=jvm.pid, duration_seconds=2)) == ["deadlock"]
+        assert select.select([ycrash], [], [], 0)[0] == []
+        result = answer(embedded, "diagnose_jvm", pid=jvm.pid, duration_seconds=2)
+        locks = answer(embedded, "queryReport", reportId=result["reports"][0]["reportId"], view="locks")
+    assert result["followUp"] == "Pass a reportId to queryReport."
+    assert "Ledger" in json.dumps(locks)
+
+
+def test_a_stopped_jvm_is_a_finding(client):
+    with patient() as jvm:
+        stop(jvm)
+        result = answer(client, "diagnose_jvm", pid=jvm.pid, duration_seconds=2)
+    assert (result["isProblem"], finding_ids(result)) == (True, ["unresponsive"])
+
+
+def test_with_no_thread_dump_there_is_no_clean_bill_of_health(client):
+    with patient(flags=["-XX:+DisableAttachMechanism"]) as jvm:
+        result = answer(client, "diagnose_jvm", pid=jvm.pid, duration_seconds=2, heap_dump=True)
+    assert "isProblem" not in result
+    assert "sideEffects" not in result
+    assert any(reason.startswith("Threads: ") for reason in result["notJudged"])
+
+
+def test_with_no_evidence_at_all_it_is_an_error(client):
+    with patient(flags=["-XX:+DisableAttachMechanism", "-XX:-UsePerfData"]) as jvm:
+        assert "DisableAttachMechanism" in refusal(client, "diagnose_jvm", pid=jvm.pid)
+
+
+def test_a_jvm_that_dies_meanwhile_is_a_finding_and_its_log_is_still_read(tmp_path):
+    flags = [f"-Xlog:gc:file={tmp_path / 'gc.log'}"]
+    with patient("hoard", flags=flags) as jvm, live_client() as client:
+        answer(client, "system_monitoring", operation="gc", pid=jvm.pid)
+        call = start_diagnosis(client, pid=jvm.pid, duration_seconds=30)
+        jvm.kill()
+        result = client.result(call)["structuredContent"]
+    assert finding_ids(result)[0] == "jvm-ended"
+    assert result["reports"][0]["kind"] == "gc"
+
+
+def test_cancelling_closes_the_log(tmp_path):
+    with patient(flags=[f"-Xlog:gc:file={tmp_path / 'gc.log'}"]) as jvm, live_client() as client:
+
+        def holds_the_log():
+            return any(str(tmp_path) in path for path in open_paths(client.server.pid))
+
+        call = start_diagnosis(client, pid=jvm.pid, duration_seconds=30)
+        assert holds_the_log()
+        client.notify("notifications/cancelled", {"requestId": call})
+        wait_until(lambda: not holds_the_log())
+        assert answer(client, "memory_analyzer", operation="overview", pid=jvm.pid)["status"] == "success"
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "killed"])
+def test_a_heap_dump_that_is_cut_short_leaves_no_file(ending, tmp_path):
+    with (
+        in_a_container("-Xmx600m", MAIN_CLASS, "hoard") as pid,
+        live_client(env={"YCRASH_MCP_DATA_DIR": tmp_path}) as client,
+        held_folder(Path(f"/proc/{pid}/root/tmp")) as its_tmp,
+    ):
+        call = start_diagnosis(client, pid=pid, heap_dump=True, duration_seconds=2)
+        wait_until(lambda: list(its_tmp.glob("ycrash-mcp-heap-*")) or list(tmp_path.rglob("*.hprof")))
+        if ending == "cancelled":
+            client.notify("notifications/cancelled", {"requestId": call})
+        else:
+            psutil.Process(pid).kill()
+            assert not client.result(call)["isError"]
+        wait_until(lambda: not list(its_tmp.glob("ycrash*")) and not list(tmp_path.glob("reports/.drafts/*")))
+        wait_until(lambda: not any("hprof" in path for path in open_paths(client.server.pid)))
