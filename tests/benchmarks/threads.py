@@ -1,7 +1,7 @@
 """`analyze --json` on large real thread dumps, report included, beside `tdscope summary`."""
 
 import json
-import tempfile
+from functools import partial
 
 from tests.benchmarks.harness import WORKLOADS, YCRASH_MCP, cached_input, python_peer, report, timed
 from tests.support.jvm import jdk
@@ -29,8 +29,8 @@ def virtual_threads(threads, format_name):
     return cached_input(f"threads-virtual-{threads}.{format_name}", produce)
 
 
-def ours(path, threads, env):
-    run = timed([YCRASH_MCP, "analyze", "--json", path], repeat=5, env=env)
+def ours(path, threads):
+    run = timed([YCRASH_MCP, "analyze", "--json", path], repeat=5)
     assert min(json.loads(run.output)["summary"]["threadCounts"]) >= threads
     return run
 
@@ -39,8 +39,8 @@ def figures(run, path):
     return f"{run.seconds:.2f} s, {run.peak_mb:.0f} MB of memory, {path.stat().st_size / 1e6:.0f} MB file"
 
 
-def beside_the_peer(what, path, env, has_target=False):
-    run = ours(path, 5000, env)
+def beside_the_peer(what, path, has_target=False):
+    run = ours(path, 5000)
     peer = timed([python_peer("tdscope") / "tdscope", "summary", path], repeat=5)
     report(what, figures(run, path))
     report("  tdscope summary", figures(peer, path))
@@ -49,27 +49,24 @@ def beside_the_peer(what, path, env, has_target=False):
     report("  times as fast", f"{ratio:.1f}", "2, in less memory" if has_target else None, met)
 
 
-def scaling(what, make, threads, env):
+def scaling(what, make, threads):
     small, large = make(threads // 4), make(threads)
-    before, after = ours(small, threads // 4, env), ours(large, threads, env)
+    before, after = ours(small, threads // 4), ours(large, threads)
     report(what, figures(after, large))
     ratio = after.seconds / before.seconds
     report("  time for four times the threads", f"x{ratio:.1f}", "linear", ratio <= 4.4)
 
 
+def distinct_stacks(threads):
+    return three_snapshots("DistinctDump.java", threads, moving=True)
+
+
 def main():
-    with tempfile.TemporaryDirectory() as bytecode:
-        # An installed package has its bytecode, as the peer does, but a checkout may not.
-        env = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
-        beside_the_peer("3 snapshots of 5,000 threads", three_snapshots("BigDump.java", 5000), env, True)
-
-        def distinct(threads):
-            return three_snapshots("DistinctDump.java", threads, moving=True)
-
-        beside_the_peer("3 snapshots of 5,000 threads, all stacks distinct", distinct(5000), env)
-        scaling("  the same, for scale", distinct, 5000, env)
-        for name in ("json", "plain"):
-            scaling(f"100,000 virtual threads, {name}", lambda n, f=name: virtual_threads(n, f), 100_000, env)
+    beside_the_peer("3 snapshots of 5,000 threads", three_snapshots("BigDump.java", 5000), has_target=True)
+    beside_the_peer("3 snapshots of 5,000 threads, all stacks distinct", distinct_stacks(5000))
+    scaling("  the same, for scale", distinct_stacks, 5000)
+    for name in ("json", "plain"):
+        scaling(f"100,000 virtual threads, {name}", partial(virtual_threads, format_name=name), 100_000)
 
 
 if __name__ == "__main__":

@@ -86,7 +86,7 @@ def test_one_dump_shows_a_class_initialization_deadlock(findings_of, version, fa
 
 
 def test_threads_that_keep_throwing_are_an_exception_storm_and_not_a_spin(findings_of):
-    [finding] = findings_of("exceptions", count=8)
+    [finding] = findings_of("exceptions", count=6)
     assert finding.id == "exception-storm"
     assert finding.details["frame"].startswith("Faults.parseAmount")
 

@@ -85,6 +85,22 @@ def test_with_no_cpu_times_three_sightings_in_one_method_are_a_probable_spin():
     assert "probably spinning" in finding.title
 
 
+def test_a_worker_whose_colleagues_sleep_in_the_same_loop_is_not_spinning():
+    def workers(n):
+        computing = thread("w-1", 1, "RUNNABLE", app("compute"), app("work"), cpu=4000 * n)
+        return [computing, thread("w-2", 2, "TIMED_WAITING", SLEEP, app("work"), cpu=4000 * n)]
+
+    assert analyze("threads", series(workers)).findings == []
+
+
+def test_on_jdk_8_threads_that_wait_for_each_others_classes_are_not_spinning():
+    threads = [
+        thread(name, ord(name), "RUNNABLE", f"at {name}.<clinit>(X.java:1)", cpu=None) for name in "AB"
+    ]
+    text = series(lambda n: [each.replace("runnable", "in Object.wait()") for each in threads])
+    assert [finding.id for finding in problems(text)] == ["class-init-deadlock"]
+
+
 def test_a_reader_that_uses_cpu_is_getting_data():
     assert problems(series(lambda n: [thread("t", 1, "RUNNABLE", READ, app("fetch"), cpu=1 + n / 2)])) == []
 

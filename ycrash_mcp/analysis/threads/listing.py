@@ -14,14 +14,17 @@ _VERBS = {
 
 def stack_lines(thread: Thread) -> list[Frame | str]:
     """The frames, with each lock's line under the frame that took it."""
-    lines: list[Frame | str] = list(thread.frames)
+    frames = thread.frames
     placed = [(0, thread.awaited)] if thread.awaited else []
     placed += [
-        (len(lines) if lock.depth is None or lock.depth < 0 else lock.depth, lock) for lock in thread.held
+        (len(frames) if lock.depth is None or lock.depth < 0 else lock.depth, lock) for lock in thread.held
     ]
-    for depth, lock in reversed(sorted(placed, key=lambda item: item[0])):  # noqa: C413 - keeps ties in order
-        lines.insert(min(depth + 1, len(thread.frames)), f"- {_VERBS[lock.use]} {lock}")
-    return lines
+    lines: list[Frame | str] = []
+    shown = 0
+    for depth, lock in sorted(placed, key=lambda item: item[0]):
+        lines += [*frames[shown : depth + 1], f"- {_VERBS[lock.use]} {lock}"]
+        shown = depth + 1
+    return [*lines, *frames[shown:]]
 
 
 def folded(lines: list[Frame | str], limit: int) -> list[Frame | str]:

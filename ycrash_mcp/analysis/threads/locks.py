@@ -117,7 +117,7 @@ class LockGraph:
             if owner is None and wait.owner:
                 owner = next(iter(by_name.get(wait.owner, ())), None)
             if owner and wait.owner and waiter not in self.blocker:
-                lock = self.wanted.setdefault(waiter, wait.lock or Lock("entering", ""))
+                lock = self.wanted[waiter] = wait.lock or self.wanted.get(waiter) or Lock("entering", "")
                 self.blocker[waiter] = owner
                 if lock.address:
                     self.owners.setdefault(lock.key, owner)

@@ -6,7 +6,10 @@ from collections.abc import Iterable
 
 from ycrash_mcp.analysis.threads.model import Thread
 
-_VARYING = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<=@)[0-9a-f]{4,16}\b|\d+")
+# The digits of the JVM's own C1, C2 and G1 threads number nothing.
+_VARYING = re.compile(
+    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<=@)[0-9a-f]{4,16}\b|(?<!\b[CG])\d+"
+)
 _WEBLOGIC_STATUS = ("[ACTIVE] ", "[STANDBY] ", "[STUCK] ")
 _GC_WORKERS = (
     *("GC task thread#", "GC Thread#", "GC Slave", "GC Worker", "(GC Worker", "ZWorker", "XWorker"),

@@ -45,6 +45,10 @@ class Moment:
         return self.epoch - earlier.epoch if self.epoch is not None and earlier.epoch is not None else None
 
 
+History = list[tuple[Moment, Thread]]
+"""One thread in consecutive snapshots, the oldest first."""
+
+
 class CpuUse(Struct, gc=False):
     thread: Thread
     cpu_ms: float
@@ -74,8 +78,8 @@ class Run:
         """A thread that a cut-off snapshot lacks may not have ended."""
         self.last = self.whole[-1]
 
-    def history(self, thread: Thread) -> list[tuple[Moment, Thread]]:
-        """A thread of the last snapshot, in each consecutive snapshot that has it, the oldest first."""
+    def history(self, thread: Thread) -> History:
+        """A thread of the last snapshot, in each consecutive snapshot that has it."""
         found = []
         key = thread.key
         for moment in reversed(self.whole):

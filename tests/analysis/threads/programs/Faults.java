@@ -200,9 +200,9 @@ public class Faults {
     static void parseAmount(int depth) { if (depth == 0) Integer.parseInt("none"); else parseAmount(depth - 1); }
 
     static void exceptions() {
-        for (int i = 0; i < 6; i++) {
+        for (int i = 0; i < 5; i++) {
             start("importer-" + i, () -> {
-                while (true) try { parseAmount(40); } catch (NumberFormatException e) { sink++; }
+                while (true) try { parseAmount(150); } catch (NumberFormatException e) { sink++; }
             });
         }
     }

@@ -1,7 +1,16 @@
 """From snapshots to findings. docs/thread-dumps.md lists each rule with its thresholds."""
 
 from ycrash_mcp.analysis.contract import Finding
-from ycrash_mcp.analysis.threads.rules import contention, deadlocks, exhaustion, progress, runtime, virtual
+from ycrash_mcp.analysis.threads.rules import (
+    contention,
+    deadlocks,
+    exhaustion,
+    leaks,
+    runtime,
+    spinning,
+    stuck,
+    virtual,
+)
 from ycrash_mcp.analysis.threads.series import Series
 
 # Causes come before their symptoms: a rule passes over the threads that an earlier one has explained.
@@ -14,10 +23,10 @@ _RULES = (
     exhaustion.worker_pools,
     runtime.finalizer_blocked,
     runtime.exception_storm,
-    progress.cpu_spin,
-    progress.thread_leak,
-    progress.unresponsive_app,
-    progress.stuck_thread,
+    spinning.cpu_spin,
+    leaks.thread_leak,
+    stuck.unresponsive_app,
+    stuck.stuck_thread,
     runtime.deep_stack,
     runtime.too_many_gc_threads,
 )

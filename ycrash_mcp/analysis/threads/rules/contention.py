@@ -111,6 +111,9 @@ def _finding(sighting: Sighting[_Jam], severity: Severity, run: Run) -> Finding:
     verb = "wait" if jam.waiters[1:] else "waits"
     common = wording.typical(jam.direct)
     evidence = f"{wording.some_names(common)} {'wait' if common[1:] else 'waits'} for it{at(common[0])}."
+    if others := [thread for thread in jam.direct if wording.site(thread) is not wording.site(common[0])]:
+        evidence += f" So {'do' if others[1:] else 'does'} {wording.some_names(others, 2)}"
+        evidence += ", elsewhere." if others[1:] else f",{at(others[0])}."
     if indirect := len(jam.waiters) - len(jam.direct):
         evidence += f" Of the {count}, {len(jam.direct):,} wait directly and {indirect:,} behind those."
     if frozen := _frozen_interface(jam):

@@ -93,13 +93,20 @@ def _stalled_initializers(
     stalled = held_up.union(joining)
     if not initializers or len(stalled) < 2 or not stalled.issuperset(initializers):
         return []
-    names = tuple(f"{name}{mark}" for t in joining for name in t.stack.initializing for mark in ".$")
-    # A lambda or an inner class of the class that is being initialized was started by that initializer.
-    helpers = [t for t in waiters if any(frame.method.startswith(names) for frame in t.frames[:3])]
+    classes = {name for thread in joining for name in thread.stack.initializing}
+    # A thread that runs the class's own code, such as one of its lambdas, was started by that initializer.
+    helpers = [t for t in waiters if not classes.isdisjoint(_classes_of(t))]
     members = list(dict.fromkeys([*initializers, *helpers, *([] if joining else waiters[:2])]))
     held_up.difference_update(members)
     victims = [thread for thread in graph.wanted if thread in held_up]
     return [(Deadlock(members, victims), bool(helpers) or not joining)]
+
+
+def _classes_of(thread: Thread) -> Iterator[str]:
+    """Those of its innermost frames, and the ones that directly enclose them."""
+    for frame in thread.frames[:3]:
+        name = frame.method.rpartition(".")[0].partition("$$Lambda")[0]
+        yield from (name, name.rpartition("$")[0])
 
 
 def _steps(graph: LockGraph, members: list[Thread]) -> str:

@@ -8,7 +8,7 @@ from ycrash_mcp.analysis.contract import listed
 from ycrash_mcp.analysis.threads.activity import activity, doing, is_jdk, kind_of
 from ycrash_mcp.analysis.threads.model import Frame, Thread
 from ycrash_mcp.analysis.threads.series import Moment, Run
-from ycrash_mcp.units import duration_text
+from ycrash_mcp.units import counted, duration_text
 
 T = TypeVar("T")
 MAX_NAMES = 10
@@ -21,10 +21,15 @@ def quoted(thread: Thread) -> str:
 
 
 def some_names(threads: Sequence[Thread], shown: int = 3) -> str:
-    names = [quoted(thread) for thread in threads[:shown]]
+    counts = Counter(map(quoted, threads[:shown]))
+    names = [name if count == 1 else f"{count} threads named {name}" for name, count in counts.items()]
     if len(threads) > shown:
         names.append(f"{len(threads) - shown:,} more")
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def subject(threads: list[Thread]) -> str:
+    return f"{counted(len(threads), 'thread')} are" if threads[1:] else f"{quoted(threads[0])} is"
 
 
 def names_of(key: str, threads: Sequence[Thread], limit: int = MAX_NAMES) -> dict[str, Any]:

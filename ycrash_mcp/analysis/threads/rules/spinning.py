@@ -1,0 +1,119 @@
+"""Threads that burn CPU in one place, through a series."""
+
+from collections.abc import Hashable, Iterator
+from itertools import filterfalse
+
+from ycrash_mcp.analysis.contract import Finding
+from ycrash_mcp.analysis.threads.activity import activity, is_application, is_jdk, kind_of
+from ycrash_mcp.analysis.threads.model import NATIVE, Thread
+from ycrash_mcp.analysis.threads.pools import family
+from ycrash_mcp.analysis.threads.rules import wording
+from ycrash_mcp.analysis.threads.rules.wording import at, some_names, span
+from ycrash_mcp.analysis.threads.series import History, Run, cpu_between
+from ycrash_mcp.units import duration_text
+
+SPIN_PERCENT_OF_A_PAIR = 50
+SPIN_PERCENT = 25
+"""On a busy machine, or under a CPU limit, a spinning thread gets only part of a core."""
+POSSIBLE_SPIN_PERCENT = 2
+CERTAIN_SPIN_PERCENT = 80
+
+
+def cpu_spin(run: Run, explained: set[Thread]) -> Iterator[Finding]:
+    if len(run.whole) < 2:
+        return
+    running = [t for t in run.last.threads if t.state == "RUNNABLE" and kind_of(t) == "running"]
+    sleeping = _loops_seen_sleeping(run) if running else set()
+    groups: dict[Hashable, list[History]] = {}
+    # Before JDK 11, a thread that waits for a class looks as if it were running.
+    for thread in filterfalse(run.last.graph.wanted.__contains__, running):
+        history = _spinning(run.history(thread))
+        if _is_most_of(run, history) and _burns_cpu(history) and not _sleeps_too(history, sleeping):
+            groups.setdefault(_site_method(thread), []).append(history)
+    # A loop that an exception storm accounts for is not reported again.
+    for thread in explained if groups else ():
+        if "throwing" in activity(thread.stack).roles:
+            groups.pop(_site_method(thread), None)
+    for histories in sorted(groups.values(), key=len, reverse=True):
+        threads = [history[-1][1] for history in histories]
+        explained.update(threads)
+        moments = [moment for moment, _ in histories[0]]
+        uses = [use for history in histories if (use := cpu_between(history[0], history[-1]))]
+        percent = round(sum(use.percent for use in uses))
+        burnt = f"used {duration_text(sum(use.cpu_ms for use in uses))} of CPU ({percent}% of a core) and "
+        yield Finding(
+            "cpu-spin",
+            "warning" if not uses or percent >= SPIN_PERCENT else "info",
+            f"{wording.subject(threads)} "
+            f"{'' if percent >= SPIN_PERCENT else 'probably '}spinning{at(threads[0])}",
+            f"{some_names(threads)} {burnt if uses else ''}stayed RUNNABLE in the same code in "
+            f"{span(moments)}."
+            + ("" if uses else " These dumps carry no CPU times; `top -H -p PID` would confirm it."),
+            _spin_advice(threads[0]),
+            wording.details(threads, moments) | ({"cpuPercent": percent} if uses else {}),
+        )
+
+
+def _site_method(thread: Thread) -> str | None:
+    frame = wording.site(thread)
+    return frame.method if frame else None
+
+
+def _spinning(history: History) -> History:
+    """The latest snapshots in which the thread runs along one line of calls. One that branches is working."""
+    longest: list[str] = []
+    for count, (_, thread) in enumerate(reversed(history)):
+        own = [frame.method for frame in reversed(thread.frames) if is_application(frame)]
+        own = own or [frame.method for frame in reversed(thread.frames) if not is_jdk(frame)]
+        shorter, longest = sorted((own, longest), key=len)
+        if (
+            thread.state != "RUNNABLE"
+            or kind_of(thread) != "running"
+            or not own
+            or longest[: len(shorter)] != shorter
+        ):
+            return history[len(history) - count :]
+    return history
+
+
+def _is_most_of(run: Run, history: History) -> bool:
+    return len(history) >= max(min(3, len(run.whole)), len(run.whole) / 2)
+
+
+def _burns_cpu(history: History) -> bool:
+    if use := cpu_between(history[0], history[-1]):
+        return use.percent >= (SPIN_PERCENT_OF_A_PAIR if len(history) == 2 else POSSIBLE_SPIN_PERCENT)
+    # With no CPU times, a native method may just as well be waiting.
+    in_java = any(thread.frames[0].location != NATIVE for _, thread in history)
+    methods = {_site_method(thread) for _, thread in history}
+    return len(history) >= 3 and in_java and len(methods) == 1 and history[-1][1].cpu_ms is None
+
+
+def _loops_seen_sleeping(run: Run) -> set[tuple[str, str]]:
+    """Pools, each with a method of the application in which one of its threads sleeps."""
+    sleepers = (thread for moment in run.whole for thread in moment.threads if kind_of(thread) == "sleep")
+    found = set()
+    for pool, stack in {(family(thread.name), thread.stack) for thread in sleepers}:
+        methods = (frame.method for frame in filter(is_application, stack.frames))
+        found.add((pool, next((name for name in methods if ".sleep" not in name), "")))
+    return found
+
+
+def _sleeps_too(history: History, sleeping: set[tuple[str, str]]) -> bool:
+    """Of several workers that compute and sleep by turns, one may well be caught computing each time."""
+    use, thread = cpu_between(history[0], history[-1]), history[-1][1]
+    if use and use.percent >= CERTAIN_SPIN_PERCENT:
+        return False
+    return any((family(thread.name), frame.method) in sleeping for frame in thread.frames)
+
+
+def _spin_advice(thread: Thread) -> str:
+    innermost = thread.frames[0].method
+    if innermost.startswith(("java.util.HashMap", "java.util.TreeMap", "java.util.WeakHashMap")):
+        return "A map that threads change without a lock can loop for ever. Use a concurrent map."
+    if innermost.startswith("java.util.regex"):
+        return "The regular expression may be backtracking without end. Simplify it, or bound its input."
+    return (
+        "Check the exit condition of the loop at this frame, and make a polling loop block instead. "
+        "If it is a long computation by design, a profiler will show where its time goes."
+    )
