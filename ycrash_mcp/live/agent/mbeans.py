@@ -1,0 +1,128 @@
+"""`app://mbeans`: the platform MBean server, read only."""
+
+from collections import Counter
+from itertools import islice
+from typing import Any
+
+from ycrash_mcp.errors import UserError
+from ycrash_mcp.live.agent.connection import Agent
+from ycrash_mcp.live.agent.masking import mask_data, mask_prose
+from ycrash_mcp.live.queries import choice, number, required
+from ycrash_mcp.reports.budget import MAX_BYTES, json_size
+
+Json = dict[str, Any]
+_PAGE = 200
+_VALUES_ROOM = 18_000
+_SMALL_VALUE = 100
+_IMPACTS = ("INFO", "ACTION", "ACTION_INFO")
+
+
+def read_mbeans(agent: Agent, query: dict[str, str]) -> Json:
+    action = choice(query, "action", "list", "info", "attributes", "domains", "search")
+    if action == "domains":
+        counts = Counter(name.partition(":")[0] for name in agent.call("mbeans.names", "*:*"))
+        domains = [{"name": name, "mbeanCount": count} for name, count in sorted(counts.items())]
+        return {"domains": domains, "totalDomains": len(counts), "totalMBeans": counts.total()}
+    if action in ("list", "search"):
+        return _list(agent, query) if action == "list" else _search(agent, query)
+    info = agent.call("mbeans.describe", required(query, "name"))
+    wanted = query.get("attribute")
+    attributes = [_masked(each) for each in info["attributes"] if wanted in (None, each["name"])]
+    if wanted and not attributes:
+        raise UserError(f"That MBean has no attribute {wanted[:80]!r}. Leave attribute out to see them all.")
+    _shorten(attributes, _VALUES_ROOM if action == "attributes" else _VALUES_ROOM // 2)
+    if action == "info":
+        operations = [each | {"impact": _impact(each["impact"])} for each in info["operations"]]
+        return dict(info, attributes=attributes, operations=operations)
+    errors = {each["name"]: each["error"] for each in attributes if "error" in each}
+    cut = [each["name"] for each in attributes if each.get("truncated")]
+    result = {
+        "objectName": info["objectName"],
+        "attributeCount": len(attributes),
+        "attributes": {each["name"]: each["value"] for each in attributes if "value" in each},
+    }
+    return result | ({"unreadable": errors} if errors else {}) | ({"truncated": cut} if cut else {})
+
+
+def _shorten(attributes: list[Json], room: int) -> None:
+    """Halves the largest value until all fit, so that one huge table costs no other attribute."""
+    sizes = {index: json_size(each["value"]) for index, each in enumerate(attributes) if "value" in each}
+    while sum(sizes.values()) > room and max(sizes.values()) > _SMALL_VALUE:
+        index = max(sizes, key=sizes.__getitem__)
+        value = attributes[index]["value"]
+        half = len(value) // 2
+        value = dict(islice(value.items(), half)) if isinstance(value, dict) else value[:half]
+        attributes[index] |= {"value": value, "truncated": True}
+        sizes[index] = json_size(value)
+
+
+def _list(agent: Agent, query: dict[str, str]) -> Json:
+    names = agent.call("mbeans.names", f"{query.get('domain', '*')}:*")
+    rows, following = _page(agent, names, query)
+    by_domain: dict[str, list[Json]] = {}
+    for row in rows:
+        by_domain.setdefault(row.pop("domain"), []).append(row)
+    domain_count = len({name.partition(":")[0] for name in names})
+    return by_domain | {"totalCount": len(names), "domainCount": domain_count} | following
+
+
+def _search(agent: Agent, query: dict[str, str]) -> Json:
+    """A pattern with no colon is no JMX pattern, and is looked for in the names."""
+    pattern = query.get("pattern", "*:*")
+    if ":" in pattern:
+        names = agent.call("mbeans.names", pattern)
+    else:
+        parts = pattern.lower().split("*")
+        everything = agent.call("mbeans.names", "*:*")
+        names = [name for name in everything if all(part in name.lower() for part in parts)]
+    rows, following = _page(agent, names, query)
+    return {"pattern": pattern, "matchCount": len(names), "mbeans": rows} | following
+
+
+def _page(agent: Agent, names: list[str], query: dict[str, str]) -> tuple[list[Json], Json]:
+    """The summaries that fit from `offset` on, and the `nextOffset` that loses none."""
+    offset = number(query, "offset", 0)
+    wanted = names[offset : offset + _PAGE]
+    rows: list[Json] = []
+    room = MAX_BYTES - 1000
+    for summary in agent.call("mbeans.summaries", *wanted) if wanted else []:
+        row = _masked_summary(summary)
+        if (room := room - json_size(row) - 2) < 0 and rows:
+            break
+        rows.append(row)
+    end = offset + len(rows)
+    return rows, {"nextOffset": end} if end < len(names) else {}
+
+
+def _masked_summary(summary: Json) -> Json:
+    domain, _, keys = summary["objectName"].partition(":")
+    properties = {key: mask_prose(value) for key, value in summary["properties"].items()}
+    # The name is what a caller asks by, so it changes only if a value in it has a secret, as a URL can.
+    for key, value in summary["properties"].items():
+        keys = keys.replace(f"{key}={value}", f"{key}={properties[key]}")
+    return summary | {"objectName": f"{domain}:{keys}", "domain": domain, "properties": properties}
+
+
+def _masked(attribute: Json) -> Json:
+    if "error" in attribute:
+        return attribute | {"error": mask_prose(attribute["error"])}
+    if "value" not in attribute:
+        return attribute
+    return attribute | {"value": mask_data(attribute["name"], _with_maps(attribute["value"]))}
+
+
+def _with_maps(value: Any) -> Any:
+    """JMX passes a map as rows of `key` and `value`. Masking needs each value under its own name."""
+    if isinstance(value, dict):
+        return {name: _with_maps(item) for name, item in value.items()}
+    if not isinstance(value, list):
+        return value
+    rows = [row for row in value if isinstance(row, dict) and row.keys() == {"key", "value"}]
+    if not rows:
+        return [_with_maps(item) for item in value]
+    cut = {"...": value[-1]} if len(rows) < len(value) else {}
+    return {str(row["key"]): _with_maps(row["value"]) for row in rows} | cut
+
+
+def _impact(code: int) -> str:
+    return _IMPACTS[code] if 0 <= code < len(_IMPACTS) else "UNKNOWN"

@@ -1,0 +1,170 @@
+"""`object_inspector` and `app://context`: live objects, reached from the application's context."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from ycrash_mcp.errors import UserError
+from ycrash_mcp.live.agent.connection import Agent
+from ycrash_mcp.live.agent.expressions import Step, parse, spelled
+from ycrash_mcp.live.agent.masking import Secrecy, mask_prose
+from ycrash_mcp.live.agent.nodes import Json, Node, View
+from ycrash_mcp.live.queries import choice, number, required
+from ycrash_mcp.reports.budget import MAX_BYTES, json_size
+
+_MAX_DEPTH = 10
+_FIXED_DEPTHS = {"fields": 1, "methods": 0, "type": 0}
+_WIDTHS = (100, 25, 5)
+# Steps to the same content in another form.
+_VIEWS = ("get", "keySet", "toString", "hashCode", "getBytes", "getValue", "value")
+_OPT_IN = (
+    "The application shares no context. It opts in with one line, where `context` is its "
+    "Map<String, Object>: ManagementFactory.getPlatformMBeanServer().registerMBean(new StandardMBean("
+    '(Supplier<Object>) () -> context, Supplier.class), new ObjectName("ycrash:type=Context")); '
+    'Without that, jshell_repl can add an object: context.put("name", com.example.App.service)'
+)
+
+
+class Found:
+    """The object at the end of a path."""
+
+    def __init__(self, agent: Agent, steps: list[Step], depth: int, with_private: bool) -> None:
+        self.depth = min(depth, _MAX_DEPTH)
+        self.with_private = with_private
+        words = [word for step in steps for word in step]
+        reply = agent.call("objects.inspect", self.depth, with_private, *words)
+        self.opted_in: bool = reply["optedIn"]
+        if failure := reply.get("failure"):
+            raise UserError(self._explained(steps, failure["step"], mask_prose(failure["reason"])))
+        self.node = msgspec.convert(reply["node"], Node)
+        self.facts: Json = reply.get("facts", {})
+        self.secrecy = _secrecy(steps)
+
+    def _explained(self, steps: list[Step], index: int, reason: str) -> str:
+        problem = f"Cannot take {steps[index]} of {spelled(steps[:index])}: {reason}."
+        if index:
+            return problem
+        return f"{problem} Inspecting context lists the keys." if self.opted_in else f"{problem} {_OPT_IN}"
+
+    def fitted(self, show: Callable[[View], Json]) -> Json:
+        """What `show` gives for the fullest view that fits in a result."""
+        for depth in range(self.depth, min(self.depth, 1) - 1, -1):
+            for width in _WIDTHS:
+                shown = show(View(depth, width, self.secrecy))
+                if json_size(shown) < MAX_BYTES - 2000:
+                    return shown
+        return shown
+
+    def fields(self, view: View) -> list[Json]:
+        fields = self.node.fields or []
+        return [
+            {
+                "name": field.name,
+                "type": field.type,
+                "modifiers": field.modifiers,
+                "declaringClass": field.declaring_class,
+                "value": value,
+            }
+            for field, value in zip(fields, view.field_values(fields), strict=True)
+        ]
+
+    def methods(self) -> list[Json]:
+        """Without those that every object has."""
+        methods = self.facts["methods"]
+        if methods is None:
+            raise UserError(f"The methods of {self.node.type} name a class that this JVM cannot load.")
+        shown = [
+            method
+            for method in methods
+            if method["declaringClass"] != "java.lang.Object"
+            and (self.with_private or "private" not in method["modifiers"])
+        ]
+        return sorted(shown, key=lambda each: (each["declaringClass"] != self.node.type, each["name"]))
+
+
+def _secrecy(steps: list[Step]) -> Secrecy:
+    """A path shows no more than inspecting the objects along it would."""
+    secrecy = Secrecy.NONE
+    for step in steps:
+        if step.kind in ("text", "number"):
+            secrecy = secrecy.at(step.name)
+        elif step.name in ("size", "length"):
+            secrecy = min(secrecy, Secrecy.TEXT)
+        elif step.name in ("values", "entrySet") and step.kind == "call":
+            # These part the values from the keys that tell which are secret.
+            secrecy = max(secrecy, Secrecy.TEXT)
+        elif step.name not in _VIEWS:
+            secrecy = secrecy.under(step.name)
+    return secrecy
+
+
+def object_inspector(agent: Agent, arguments: Json) -> Json:
+    operation = arguments.get("operation", "inspect")
+    depth = _FIXED_DEPTHS.get(operation, int(arguments.get("max_depth", 2)))
+    found = Found(agent, parse(arguments["expression"]), depth, arguments.get("include_private", False))
+    node, facts = found.node, found.facts
+    result = {"status": "success", "expression": arguments["expression"], "type": node.type}
+    if not facts or operation == "value":
+        return result | found.fitted(lambda view: {"value": view.value(node)})
+    if operation == "methods":
+        methods = [_snake_cased(method) for method in found.methods()]
+        return result | {"method_count": len(methods), "methods": methods}
+    lineage = {
+        "simple_type": facts["simpleName"],
+        "superclass": next(iter(facts["hierarchy"]), None),
+        "interfaces": facts["interfaces"],
+    }
+    if operation == "type":
+        kinds = {"is_array": facts["isArray"], "is_enum": facts["isEnum"]}
+        return (
+            result | lineage | kinds | {"package": facts["packageName"], "class_loader": facts["classLoader"]}
+        )
+
+    def members(view: View) -> Json:
+        fields = [_snake_cased(field) for field in found.fields(view)]
+        own = {"value": view.value(node)} if node.scalar else view.contents(node)
+        if operation == "inspect" and node.fields is None:
+            return own
+        return own | {"field_count": len(fields), "fields": fields}
+
+    return result | (lineage if operation == "inspect" else {}) | found.fitted(members)
+
+
+def read_context(agent: Agent, query: dict[str, str]) -> Json:
+    action = choice(query, "action", "list", "inspect", "type", "methods", "fields")
+    if action == "list":
+        return _keys(Found(agent, [], 1, with_private=False))
+    key = required(query, "key")
+    depth = _FIXED_DEPTHS.get(action, number(query, "depth", 2))
+    found = Found(agent, [Step("text", key)], depth, with_private=action != "methods")
+    node, facts = found.node, found.facts
+    if not facts or action == "inspect":
+        result = {"key": key, "type": node.type, "simpleType": facts.get("simpleName")}
+        return result | found.fitted(lambda view: {"value": view.value(node)})
+    result = {"key": key, "className": node.type}
+    if action == "type":
+        return result | {name: fact for name, fact in facts.items() if name != "methods"}
+    if action == "methods":
+        return result | {"methodCount": len(found.methods()), "methods": found.methods()}
+    fields = found.fitted(lambda view: {"fields": found.fields(view)})
+    return result | {"fieldCount": len(fields["fields"])} | fields
+
+
+def _keys(context: Found) -> Json:
+    if context.node.error:
+        raise UserError(f"The context could not be read: {mask_prose(context.node.error)}. Try again.")
+    keys = []
+    for key, node in context.node.entries or []:
+        name = str(key.value) if key.scalar else key.type
+        row: Json = {"key": name, "type": node.type, "simpleType": node.type.rpartition(".")[2]}
+        if node.scalar:
+            row["value"] = View(0, 0, Secrecy.NONE.at(name)).value(node)
+        keys.append(row if node.size is None else row | {"size": node.size})
+    return {"totalKeys": context.node.size, "keys": keys} | (
+        {} if context.opted_in else {"warnings": [_OPT_IN]}
+    )
+
+
+def _snake_cased(row: Json) -> Json:
+    names = {"returnType": "return_type", "declaringClass": "declaring_class"}
+    return {names.get(name, name): value for name, value in row.items()}
