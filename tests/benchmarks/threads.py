@@ -53,8 +53,8 @@ def scaling(what, make, threads):
     small, large = make(threads // 4), make(threads)
     before, after = ours(small, threads // 4), ours(large, threads)
     report(what, figures(after, large))
-    ratio = after.seconds / before.seconds
-    report("  time for four times the threads", f"x{ratio:.1f}", "linear", ratio <= 4.4)
+    ratio = after.cpu_seconds / before.cpu_seconds
+    report("  CPU time for four times the threads", f"x{ratio:.1f}", "linear", ratio <= 4.4)
 
 
 def distinct_stacks(threads):
