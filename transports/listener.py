@@ -2,18 +2,14 @@
 
 import asyncio
 import logging
-import os
-import signal
 import socket
-import threading
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from time import monotonic
 
 import anyio
-from anyio.abc import TaskGroup
 
+from transports.signals import on_signals
 from transports.stream import Stream
 
 MAX_CONNECTIONS = 800
@@ -47,24 +43,6 @@ def is_loopback(host: str) -> bool:
         return host == "localhost" or plain_address(host).is_loopback
     except ValueError:
         return False
-
-
-@asynccontextmanager
-async def on_signals(stop: Callable[[], None]) -> AsyncIterator[TaskGroup]:
-    """A task group in which the first SIGTERM or SIGINT calls `stop`, and a second cancels everything."""
-
-    async def watch(signals: AsyncIterator[int]) -> None:
-        await anext(signals)
-        stop()
-        await anext(signals)
-        group.cancel_scope.cancel()
-
-    can_watch = os.name == "posix" and threading.current_thread() is threading.main_thread()
-    with anyio.open_signal_receiver(*((signal.SIGTERM, signal.SIGINT) if can_watch else ())) as signals:
-        async with anyio.create_task_group() as group:
-            group.start_soon(watch, signals)
-            yield group
-            group.cancel_scope.cancel()
 
 
 class Listener:

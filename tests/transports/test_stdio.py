@@ -1,4 +1,5 @@
 import json
+import signal
 import socket
 import subprocess
 
@@ -56,6 +57,14 @@ def test_a_question_fails_at_once_when_the_input_ends():
         client.notification("elicitation/create")
         client.writer.close()
         assert "no answer" in text_of(client.result(request_id))
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_counts_as_the_end_of_the_input(gate, number):
+    with stdio_server(command=mcp_sample.COMMAND) as client:
+        gate.hold(client)
+        client.process.send_signal(number)
+        assert (client.process.wait(60), client.process.stderr_text()) == (0, "")
 
 
 def test_a_plain_call_loads_no_heavy_module():

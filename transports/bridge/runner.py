@@ -10,7 +10,7 @@ import anyio
 from transports.bridge.relay import Relay
 from transports.bridge.settings import Settings
 from transports.lines import LineChannel
-from transports.listener import on_signals
+from transports.signals import on_signals
 from transports.stdio import standard_streams
 from transports.stream import Stream
 from ycrash_mcp.protocol import Unreadable
