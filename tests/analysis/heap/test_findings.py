@@ -44,6 +44,11 @@ def test_a_soft_cache_is_counted_apart_and_is_no_leak(planted):
         ("huge-array", [("byte[]", 1, "static Faults.single")]),
         ("few-arrays", [("java.util.ArrayList", 1, "static Faults.KEPT")]),
         ("shared", [("Faults$Order", 12_000, "KEPT")]),
+        ("shared-mixed", [("", 5001, "KEPT")]),
+        ("map-subclass", [("Faults$1", 1, "static Faults.single")]),
+        ("in-use", [("java.util.TreeMap$Entry", 13, "Faults$Service.orders")]),
+        ("backlog", [("ThreadPoolExecutor", 1, "static Faults.POOL")]),
+        ("many-parts", [("Faults$Depot", 1, "static Faults.single")]),
         ("local", [("java.util.ArrayList", 1, "local variable in Faults.export")]),
         ("locals", [("java.util.ArrayList", 40, "local variable in Faults.export")]),
         (

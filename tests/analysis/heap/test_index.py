@@ -44,11 +44,12 @@ def test_two_rebuilds_at_once_both_answer_and_leave_one_index():
         assert ask(stored, "dominators") == expected
 
 
-def test_an_index_whose_writer_never_finished_is_not_seen(tmp_path):
-    writer = index.IndexWriter(tmp_path)
+def test_an_index_whose_writer_never_finished_is_not_seen_and_is_cleared_by_the_next(tmp_path):
+    killed = index.IndexWriter(tmp_path)
     assert index.open_index(tmp_path) is None
-    writer.close()
+    index.IndexWriter(tmp_path).close()
     assert os.listdir(tmp_path) == []
+    killed.close()
 
 
 def test_no_descriptor_or_thread_outlives_an_analysis_and_its_queries():

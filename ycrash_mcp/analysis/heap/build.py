@@ -45,9 +45,7 @@ def _explore(dump: Dump, index: IndexWriter, classes: Classes, layout: Layout) -
     with ThreadPoolExecutor(1) as other:
         index.spill("shallow")
         index.wait("shallow")
-        pending = other.submit(
-            reaching.find_paths, Graph(*index.arrays(Graph._fields)), classes, index["first_holders"]
-        )
+        pending = other.submit(reaching.find_paths, index, classes)
         found = dominators.search(index["first_edge"], index["edges"])
         index.put(**pending.result()._asdict())
         del pending

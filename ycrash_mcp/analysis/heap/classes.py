@@ -1,5 +1,6 @@
 """The classes of a dump."""
 
+import re
 import struct
 from collections.abc import Iterator
 
@@ -14,6 +15,12 @@ _ARRAY_TYPES = {f"{name}[]": kind for kind, (name, _, _, _) in codes.PRIMITIVES.
 _MAX_DEPTH = 100
 _MAX_NAME = 1000
 UNKNOWN = "(unknown class)"
+_CONTAINER_NAME = re.compile(
+    r"java\.util\.(?:concurrent\.|[A-Z])|java\.lang\.(?:String|ref\.|ThreadLocal\$ThreadLocalMap)"
+    r"|java\.nio\.Heap|java\.io\.ByteArray|com\.google\.common\.(?:collect|cache)\."
+    r"|com\.github\.benmanes\.caffeine\.|scala\.collection\.|kotlin\.collections\.|.*\[\]$"
+)
+_CONTAINER_BASES = ("java.util.AbstractCollection", "java.util.AbstractMap", "java.util.Dictionary")
 
 
 class JavaClass(Struct, array_like=True, gc=False):
@@ -30,31 +37,13 @@ class JavaClass(Struct, array_like=True, gc=False):
     """Name, type and the offset of the value in the file."""
     links: list[tuple[str, int]] = []
     """What the class object refers to: the name of a static field or of a hidden link, and the id."""
+    is_container: bool = False
+    """Whether instances only hold things for somebody else's field."""
 
     @property
     def element_type(self) -> int:
         """0 unless it is an array class."""
         return _ARRAY_TYPES.get(self.name, REFERENCE) if self.name.endswith("[]") else 0
-
-    @property
-    def is_container(self) -> bool:
-        """Whether instances only hold things for somebody else's field."""
-        return self.name.endswith("[]") or self.name.startswith(_CONTAINERS)
-
-
-_CONTAINERS = (
-    "java.util.",
-    "java.lang.String",
-    "java.lang.ref.",
-    "java.lang.ThreadLocal$ThreadLocalMap",
-    "java.nio.Heap",
-    "java.io.ByteArray",
-    "com.google.common.collect.",
-    "com.google.common.cache.",
-    "com.github.benmanes.caffeine.",
-    "scala.collection.",
-    "kotlin.collections.",
-)
 
 
 class Field(Struct, gc=False):
@@ -108,6 +97,13 @@ class Classes:
             members |= generation
             generation = {sub for kind in generation for sub in self._subclasses.get(kind, ())} - members
         return sorted(members)
+
+    def mark_containers(self) -> None:
+        collections = {kind for base in _CONTAINER_BASES for kind in self.family(base)}
+        threads = set(self.family("java.lang.Thread"))
+        for kind, item in enumerate(self.items):
+            is_named = _CONTAINER_NAME.match(item.name) is not None and kind not in threads
+            item.is_container = is_named or kind in collections
 
     def fields(self, kind: int) -> list[Field]:
         """In the order of an instance's record."""

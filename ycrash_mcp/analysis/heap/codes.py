@@ -13,7 +13,7 @@ RECORD_HEADER = 9
 
 # Records inside a heap: a tag, then a body with no length.
 CLASS, INSTANCE, OBJECT_ARRAY, PRIMITIVE_ARRAY, ARRAY_WITHOUT_DATA = 0x20, 0x21, 0x22, 0x23, 0xC3
-JAVA_LOCAL, STICKY_CLASS, THREAD_OBJECT = 0x03, 0x05, 0x08
+JAVA_LOCAL, STICKY_CLASS, HELD_MONITOR, THREAD_OBJECT = 0x03, 0x05, 0x07, 0x08
 ANDROID_UNREACHABLE, ANDROID_HEAP_SWITCH = 0x90, 0xFE
 ROOTS = {
     # tag: (name, ids, further bytes)
@@ -24,7 +24,7 @@ ROOTS = {
     0x04: ("native stack", 1, 4),
     STICKY_CLASS: ("permanent class", 1, 0),
     0x06: ("thread block", 1, 4),
-    0x07: ("held monitor", 1, 0),
+    HELD_MONITOR: ("held monitor", 1, 0),
     THREAD_OBJECT: ("thread", 1, 8),
     0x89: ("interned string", 1, 0),
     0x8A: ("being finalized", 1, 0),

@@ -96,6 +96,10 @@ class IndexWriter(Index):
     """Writes on a thread of its own. It doubles as swap space: a spilled array is mapped when next used."""
 
     def __init__(self, folder: Path) -> None:
+        # Left by a writer that was killed. One that is still at work loses only the right to publish.
+        for partial in folder.glob(f"{FILE_NAME}.*"):
+            with suppress(OSError):
+                partial.unlink()
         descriptor, name = tempfile.mkstemp(dir=folder, prefix=f"{FILE_NAME}.")
         super().__init__(os.fdopen(descriptor, "r+b"), {})
         self._path = Path(name)
@@ -129,7 +133,7 @@ class IndexWriter(Index):
         self.wait(*self._writes)
         contents = msgspec.msgpack.encode(_Contents(VERSION, self._entries))
         self._write(self._end, contents + len(contents).to_bytes(_LENGTH_BYTES))
-        with suppress(FileNotFoundError):  # The folder was evicted meanwhile.
+        with suppress(FileNotFoundError):  # Evicted meanwhile, or a later writer took over.
             self._path.replace(self._path.with_name(FILE_NAME))
 
     def close(self) -> None:

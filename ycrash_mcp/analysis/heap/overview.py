@@ -1,20 +1,17 @@
-"""What every heap report has, sick or healthy: totals, the histogram and the dominator tree."""
+"""What every heap report has, sick or healthy: totals, the largest objects and the histogram."""
 
 import time
 from typing import Any
 
-import numpy as np
-
 from ycrash_mcp.analysis.contract import listed
 from ycrash_mcp.analysis.heap import codes
-from ycrash_mcp.analysis.heap.model import Heap, leading
+from ycrash_mcp.analysis.heap.model import Heap
 from ycrash_mcp.analysis.heap.rules.common import Case, table
-from ycrash_mcp.reports.blocks import Fact, Facts, Node, Section, Tree
+from ycrash_mcp.reports.blocks import Fact, Facts, Section
 from ycrash_mcp.units import counted
 
 _RESULT_CLASSES, _PAGE_CLASSES = 25, 1000
 _RESULT_OBJECTS = 10
-_TREE_NODES, _TREE_DEPTH, _TREE_WIDTH, _TREE_ROOTS = 600, 12, 10, 30
 _LAST_SECOND = 253_402_300_799
 
 
@@ -114,16 +111,6 @@ def totals_section(case: Case, figures: dict[str, Any]) -> Section:
     )
 
 
-def tree_section(case: Case) -> Section:
-    roots = _tree(case)
-    return Section(
-        "dominators",
-        "Retained size",
-        [Tree("", roots, "bytes", "treemap"), Tree("Dominator tree", roots, "bytes")],
-        note="An object retains what would be collected without it. Only strong references count.",
-    )
-
-
 def histogram_section(heap: Heap, evidence_for: list[str]) -> Section:
     kinds = heap.classes_by_size()
     columns = {
@@ -135,45 +122,3 @@ def histogram_section(heap: Heap, evidence_for: list[str]) -> Section:
     rows = table("", heap.histogram(kinds[:_PAGE_CLASSES]), len(kinds), **columns)
     note = "Objects and shallow sizes include unreachable objects."
     return Section("histogram", "Class histogram", [rows], evidence_for, note)
-
-
-def _tree(case: Case) -> list[Node]:
-    """The top of the dominator tree. The largest object that is not yet open is opened next."""
-    heap, top = case.heap, Node("", 0)
-    closed, budget = [(0, 0, top)], _TREE_NODES
-    while closed and budget > 0:
-        place, depth, parent = closed.pop(max(range(len(closed)), key=lambda at: closed[at][2].value))
-        children = heap.children(place)
-        shown = heap.largest_children(place, _TREE_WIDTH if place else _TREE_ROOTS)
-        if len(children) > 100 * _TREE_WIDTH:  # A few of thousands that are alike tell little.
-            shown = [
-                c
-                for n, c in enumerate(shown)
-                if n < 2 or heap.retained_at(c) * 1000 > heap.retained_at(place)
-            ]
-        for child in shown:
-            parent.children.append(_node(case, place, child))
-            if depth < _TREE_DEPTH:
-                closed.append((child, depth + 1, parent.children[-1]))
-        if len(children) > len(shown):
-            parent.children += _groups(heap, children[~np.isin(children, shown)])
-        budget -= len(parent.children) + 1
-    return top.children
-
-
-def _node(case: Case, parent: int, place: int) -> Node:
-    heap = case.heap
-    node, source = heap.node_at(place), heap.node_at(parent)
-    is_named = parent and heap.index["via"][node] == source and not heap.class_of(source).element_type
-    note = f"{case.paths.link(source, node)}, " if is_named else ""
-    return Node(heap.name(node), heap.retained_at(place), note + heap.object_id(node))
-
-
-def _groups(heap: Heap, places: codes.Array) -> list[Node]:
-    """The objects that are not shown singly, by class."""
-    counts, sizes = heap.by_class(heap.index["nodes"][places], heap.index["retained"][places])
-    kinds = leading(sizes, 3)
-    groups = [Node(f"{counts[k]:,} more {heap.classes[k].name}", int(sizes[k])) for k in kinds]
-    if others := len(places) - int(counts[kinds].sum()):
-        groups.append(Node(counted(others, "other object"), int(sizes.sum() - sizes[kinds].sum())))
-    return groups

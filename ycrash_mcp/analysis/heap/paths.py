@@ -54,7 +54,8 @@ class Paths:
         kind = heap.classes.at_node.get(target)
         if kind is not None and heap.index["permanent"][kind]:
             return "GC root: permanent class"
-        tag = roots["tag"][(roots["node"] == target) & (roots["thread"] < 0)][0]
+        tags = roots["tag"][(roots["node"] == target) & (roots["thread"] < 0)]
+        tag = codes.THREAD_OBJECT if codes.THREAD_OBJECT in tags else tags[0]
         return f"GC root: {codes.ROOTS[int(tag)][0]}"
 
     def holder_of(self, node: int) -> str:
@@ -87,7 +88,7 @@ class Paths:
         return int(nodes[held][sizes[held].argmax()]), float(totals.max() / max(1, totals.sum()))
 
     def path(self, node: int) -> list[Step]:
-        """A shortest path from a GC root, strong if there is one, with long chains folded."""
+        """The path from a GC root, strong if there is one, with long chains folded."""
         nodes = self._nodes_to(node)
         kinds = self._heap.index["class_of"].take(nodes)
         steps: list[Step] = []

@@ -5,6 +5,7 @@ import numpy as np
 from ycrash_mcp.analysis.heap import codes
 from ycrash_mcp.analysis.heap.classes import Classes
 from ycrash_mcp.analysis.heap.codes import Array
+from ycrash_mcp.analysis.heap.index import Index
 from ycrash_mcp.analysis.heap.kernels import reach
 from ycrash_mcp.analysis.heap.kernels.link import Graph
 
@@ -24,24 +25,29 @@ def first_holders(classes: Classes, extra_count: int) -> Array:
     return np.cumsum([extra_count, *counts])
 
 
-def find_paths(graph: Graph, classes: Classes, holders: Array) -> reach.Paths:
+def find_paths(index: Index, classes: Classes) -> reach.Paths:
+    graph, deferred = Graph(*index.arrays(Graph._fields)), index["deferred"]
     size = len(graph.class_of)
     paths = reach.Paths(np.zeros(size, np.uint8), np.full(size, -1, np.int32), np.zeros(size, np.int32))
-    strengths = np.zeros(len(classes), np.uint8)
-    for name, strength in _STRENGTHS.items():
-        strengths[classes.family(name)] = strength
-    first_holder = np.where([item.is_container for item in classes.items], -1, holders[:-1])
     extra_edges, weak_edges = [], []
     for start in range(0, len(graph.edges) + 1, _CHUNK):
         extra_edges.append(np.flatnonzero(graph.slots[start : start + _CHUNK] == codes.EXTRA_SLOT) + start)
         weak_edges.append(np.flatnonzero(graph.edges[start : start + _CHUNK] < 0) + start)
     references = graph.first_edge.searchsorted(np.concatenate(weak_edges).astype(np.uint32), "right") - 1
-    tables = graph, strengths, first_holder, np.concatenate(extra_edges)
+    rules = reach.Rules(
+        np.zeros(len(classes), np.uint8),
+        np.where([item.is_container for item in classes.items], -1, index["first_holders"][:-1]),
+        np.concatenate(extra_edges),
+        np.zeros(len(index["extra_sources"]), bool),
+    )
+    rules.is_deferred[deferred] = True
+    for name, strength in _STRENGTHS.items():
+        rules.strengths[classes.family(name)] = strength
     queue = np.empty(size, np.int32)
     paths.reach[-1] = codes.STRONG
     for level in range(codes.STRONG, codes.PHANTOM + 1):
-        is_seed = (strengths[graph.class_of[references]] == level) & (paths.reach[references] > 0)
+        is_seed = (rules.strengths[graph.class_of[references]] == level) & (paths.reach[references] > 0)
         seeds = np.array([size - 1]) if level == codes.STRONG else references[is_seed]
         queue[: len(seeds)] = seeds
-        reach.spread(*tables, level, queue, len(seeds), paths)
+        reach.spread(graph, rules, level, queue, len(seeds), deferred, index["extra_sources"], paths)
     return paths

@@ -1,23 +1,35 @@
 """Running every rule on a heap, and putting their answers in order."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from ycrash_mcp.analysis.contract import Analysis, Finding
-from ycrash_mcp.analysis.heap import overview
+from ycrash_mcp.analysis.heap import overview, treemap
 from ycrash_mcp.analysis.heap.compare import save_figures
 from ycrash_mcp.analysis.heap.model import Heap
-from ycrash_mcp.analysis.heap.rules import finalizers, loaders, suspects, thread_locals, threads, waste
-from ycrash_mcp.analysis.heap.rules.common import Case
+from ycrash_mcp.analysis.heap.rules import (
+    finalizers,
+    garbage,
+    loaders,
+    suspects,
+    thread_locals,
+    threads,
+    waste,
+)
+from ycrash_mcp.analysis.heap.rules.common import Case, tone
+
+_CAUSES_FIRST = (loaders, thread_locals, finalizers, suspects, garbage, threads, waste)
 
 
 def report(heap: Heap, report_dir: Path) -> Analysis:
     case = Case(heap)
-    loading, locals_, finalizing, leaking, running, wasting = (
-        rule.examine(case) for rule in (loaders, thread_locals, finalizers, suspects, threads, waste)
-    )
-    causes_first = (loading, locals_, finalizing, leaking, running, wasting)
-    findings = [finding for outcome in causes_first for finding in outcome.findings]
+    with ThreadPoolExecutor(1) as other:
+        tree = other.submit(treemap.tree, case)
+        outcomes = [rule.examine(case) for rule in _CAUSES_FIRST]
+    loading, locals_, finalizing, leaking, _, running, wasting = outcomes
+    findings = [finding for outcome in outcomes for finding in outcome.findings]
+    tones = {found.details["objectId"]: tone(found.severity) for found in leaking.findings}
     summary = overview.summary(case)
     sections = (
         leaking.sections | overview.sections(case) | wasting.sections | running.sections | loading.sections
@@ -26,8 +38,10 @@ def report(heap: Heap, report_dir: Path) -> Analysis:
     page = [
         overview.totals_section(case, summary),
         *(section for outcome in (locals_, finalizing, leaking) for section in outcome.page),
-        overview.tree_section(case),
-        overview.histogram_section(heap, [] if leaking.page else ["leak-suspect"]),
+        treemap.tree_section(tree.result(), tones),
+        overview.histogram_section(
+            heap, ["unreachable-objects", *([] if leaking.page else ["leak-suspect"])]
+        ),
         *(section for outcome in (wasting, running, loading) for section in outcome.page),
     ]
     save_figures(case, report_dir)

@@ -43,21 +43,32 @@ def permanent_classes(dump: Dump, records: Records, classes: Classes, roots: Arr
     return np.array([item.loader in lasting or item.node in sticky for item in classes.items])
 
 
-def extra_edges(classes: Classes, permanent: Array, roots: Array, objects: IdTable) -> tuple[Array, Array]:
-    """Sources, sorted, and targets. Classes lead among the roots, so that paths prefer static fields."""
+def extra_edges(
+    classes: Classes, permanent: Array, roots: Array, objects: IdTable
+) -> tuple[Array, Array, Array]:
+    """Sources, sorted, and targets. Third, the edges that paths use only if they must, the best first.
+
+    A thread that is adding to a leaking map has the map in a local variable, and perhaps its monitor. The
+    field that holds the map is the better explanation, so those come last, and outer frames before inner.
+    """
     root = len(objects.places)
     class_nodes = np.array([item.node for item in classes.items])
     pinned = class_nodes[permanent & (class_nodes >= 0)]
-    linked = [link[1] for item in classes.items for link in item.links]
-    sources = np.concatenate(
-        [
-            np.repeat(class_nodes, [len(item.links) for item in classes.items]),
-            np.full(len(pinned), root),
-            np.where(roots["thread"] >= 0, roots["thread"], root),
-        ]
+    is_local = roots["thread"] >= 0
+    lateness = np.select(
+        [roots["tag"] == codes.THREAD_OBJECT, roots["tag"] == codes.HELD_MONITOR, is_local],
+        [0, 2**33, 2**32 - roots["detail"].view(np.int32).astype(np.int64)],
+        1,
     )
-    targets = np.concatenate([objects.find(np.array(linked, np.int64)), pinned, roots["node"]])
+    order = lateness.argsort(kind="stable")
+    linked = objects.find(np.array([link[1] for item in classes.items for link in item.links], np.int64))
+    linking = np.repeat(class_nodes, [len(item.links) for item in classes.items])
+    sources = np.concatenate(
+        [linking, np.full(len(pinned), root), np.where(is_local, roots["thread"], root)[order]]
+    )
+    targets = np.concatenate([linked, pinned, roots["node"][order]])
     _, distinct = np.unique(sources << 32 | targets & 0xFFFFFFFF, return_index=True)
     kept = np.sort(distinct[targets[distinct] >= 0])
-    kept = kept[sources[kept].argsort(kind="stable")]
-    return sources[kept].astype(np.int32), targets[kept].astype(np.int32)
+    by_source = sources[kept].argsort(kind="stable")
+    deferred = by_source.argsort()[kept >= len(sources) - np.count_nonzero(lateness)]
+    return sources[kept][by_source].astype(np.int32), targets[kept][by_source].astype(np.int32), deferred

@@ -2,6 +2,8 @@
 
 from functools import cached_property
 
+import numpy as np
+
 from ycrash_mcp.analysis.heap import codes
 from ycrash_mcp.analysis.heap.classes import java_name
 from ycrash_mcp.analysis.heap.codes import Array
@@ -45,9 +47,9 @@ class Threads:
         return [self.frame(thread, number) for number in range(min(limit, self.depth(thread)))]
 
     def locals(self, thread: int) -> dict[int, int]:
-        """From each object on the thread's stack to the innermost frame that has it."""
+        """From each object on the thread's stack to the outermost frame that has it."""
         rows = self.roots[self.roots["thread"] == thread]
-        rows = rows[rows["detail"].argsort()[::-1]]
+        rows = rows[rows["detail"].view(np.int32).argsort()]
         return dict(zip(rows["node"].tolist(), rows["detail"].tolist(), strict=True))
 
     def _frame_text(self, frame_id: int) -> str:

@@ -40,6 +40,9 @@ public class Faults {
     static class Pong { Ping ping; }
     static class Branch { Branch left, right; byte[] leaf = noise(300); }
     static class Service { Map<Integer, Order> orders = new TreeMap<>(); Queue<Order> outbox = new LinkedBlockingQueue<>(); }
+    static class Depot {
+        Collection<Object> a = new ArrayList<>(), b = new Vector<>(), c = new ArrayDeque<>(), d = new HashSet<>(), e = new Stack<>();
+    }
     static class Customer { String name; String country; }
     static class Icon { byte[] pixels; }
     static class Basket { List<Object> items = new ArrayList<>(500); }
@@ -126,6 +129,35 @@ public class Faults {
                 break;
             case "shared":
                 for (int i = 0; i < 12_000; i++) { Order order = new Order(); KEPT.add(order); ALSO_KEPT.add(order); }
+                break;
+            case "shared-mixed":
+                for (int i = 0; i < 1000; i++) {
+                    KEPT.addAll(Arrays.asList(noise(1600), new Order(), grow(1), new Random(i).longs(200).toArray(), new Random(i).ints(400).toArray()));
+                }
+                ALSO_KEPT.addAll(KEPT);
+                break;
+            case "map-subclass":
+                Map<Integer, Order> lru = new LinkedHashMap<Integer, Order>(16, 0.75f, true) {};
+                for (int i = 0; i < 12_000; i++) lru.put(i, new Order());
+                single = lru;
+                break;
+            case "in-use":
+                Service busy = new Service();
+                for (int i = 0; i < 12_000; i++) busy.orders.put(i, new Order());
+                KEPT.add(busy);
+                CountDownLatch inside = new CountDownLatch(1);
+                new Thread(() -> { synchronized (busy.orders) { busy.orders.forEach((k, v) -> export(1, inside)); } }).start();
+                inside.await();
+                break;
+            case "backlog":
+                for (int i = 0; i < 12_000; i++) { Order order = new Order(); POOL.execute(() -> export(order.payload.length / 1000, new CountDownLatch(1))); }
+                break;
+            case "many-parts":
+                Depot depot = new Depot();
+                for (Collection<Object> part : Arrays.asList(depot.a, depot.b, depot.c, depot.d, depot.e)) {
+                    for (int i = 0; i < 2500; i++) part.add(new Order());
+                }
+                single = depot;
                 break;
             case "chain":
                 for (int i = 0; i < 400_000; i++) { Link link = new Link(); link.next = (Link) single; single = link; }

@@ -20,7 +20,7 @@ import org.apache.catalina.startup.Tomcat;
  * Usage: Server FILE idle|sessions|redeployed REQUESTS
  */
 public class Server {
-    static final int CLIENTS = 50;
+    static final int CLIENTS = 200;
     static final List<Object> REGISTRY = new ArrayList<>();
 
     public static class Page extends HttpServlet {}

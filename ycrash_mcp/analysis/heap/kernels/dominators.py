@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ycrash_mcp.analysis.heap.codes import SIZE_UNIT, Array
-from ycrash_mcp.analysis.heap.kernels.jit import kernel
+from ycrash_mcp.analysis.heap.kernels.jit import kernel, prefetch
+
+_AHEAD = 48
 
 
 class Search(NamedTuple):
@@ -141,6 +143,7 @@ def _arrange(numbers: Array, dominators: Array, places: Array, first: Array, sec
 def add_up(nodes: Array, parents: Array, shallow: Array, retained: Array) -> None:
     """Retained bytes by place, into zeros."""
     for place in range(len(nodes) - 1, 0, -1):
+        prefetch(shallow, nodes[max(0, place - _AHEAD)])
         retained[place] += shallow[nodes[place]] * SIZE_UNIT
         retained[parents[place]] += retained[place]
 
@@ -151,6 +154,7 @@ def add_up_groups(
 ) -> None:
     """What each group's members retain, leaving out a member that another one retains."""
     for place in range(1, len(nodes)):
+        prefetch(groups, nodes[min(len(nodes) - 1, place + _AHEAD)])
         group = groups[nodes[place]]
         if place >= ends[group]:
             ends[group] = place + spans[place]
@@ -167,6 +171,9 @@ def count_retained(
         top = places[index]
         place = max(place, top)
         while place < len(nodes) and (place == top or parents[place] >= top):
+            ahead = nodes[min(len(nodes) - 1, place + _AHEAD)]
+            prefetch(class_of, ahead)
+            prefetch(shallow, ahead)
             counts[class_of[nodes[place]]] += 1
             sizes[class_of[nodes[place]]] += shallow[nodes[place]] * SIZE_UNIT
             place += 1

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ycrash_mcp.analysis.heap.codes import CLASS_SLOT, ELEMENT_SLOT, EXTRA_SLOT, SIZE_UNIT, Array
-from ycrash_mcp.analysis.heap.kernels.jit import kernel, prefetch
+from ycrash_mcp.analysis.heap.kernels.jit import helper, kernel, prefetch
 from ycrash_mcp.analysis.heap.kernels.link import Graph
 
 _SPENT = 1 << 16
@@ -12,7 +12,7 @@ _SPENT = 1 << 16
 class Paths(NamedTuple):
     reach: Array
     via: Array
-    """The node before this one on a shortest path."""
+    """The node before this one on its path from a root."""
     holder: Array
     """The last field on that path that is not inside a JDK container.
 
@@ -20,18 +20,36 @@ class Paths(NamedTuple):
     """
 
 
-@kernel
-def spread(
-    graph: Graph,
-    strengths: Array,
-    first_holder: Array,
-    extra_edges: Array,
-    level: int,
-    queue: Array,
-    tail: int,
-    paths: Paths,
-) -> None:
-    """Give `level` to all that is unreached so far and that the first `tail` nodes of `queue` lead to."""
+class Rules(NamedTuple):
+    strengths: Array
+    """By class: the level from which its referent is followed."""
+    first_holder: Array
+    """By class, and -1 for a container."""
+    extra_edges: Array
+    is_deferred: Array
+    """By extra edge."""
+
+
+@helper
+def _visit(paths: Paths, queue: Array, tail: int, level: int, source: int, target: int, holder: int) -> int:
+    paths.reach[target] = level
+    paths.via[target] = source
+    paths.holder[target] = holder
+    queue[tail] = target
+    return tail + 1
+
+
+@helper
+def _place_in(ascending: Array, value: int) -> int:
+    low, high = 0, len(ascending) - 1
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
+    return low
+
+
+@helper
+def _drain(graph: Graph, rules: Rules, level: int, queue: Array, tail: int, paths: Paths) -> None:
     head = 0
     while head < tail:
         if head > _SPENT and head > tail - head:  # Reuse the front, so that little of the queue is touched.
@@ -50,27 +68,44 @@ def spread(
         for edge in range(graph.first_edge[node], graph.first_edge[node + 1]):
             target = graph.edges[edge]
             if target < 0:
-                if strengths[kind] > level:
+                if rules.strengths[kind] > level:
                     continue
                 target = ~target
             if paths.reach[target]:
                 continue
             slot, holder = graph.slots[edge], paths.holder[node]
             if slot == EXTRA_SLOT:
-                holder, high = 0, len(extra_edges) - 1
-                while holder < high:
-                    middle = (holder + high) >> 1
-                    if extra_edges[middle] < edge:
-                        holder = middle + 1
-                    else:
-                        high = middle
-            elif slot not in (ELEMENT_SLOT, CLASS_SLOT) and first_holder[kind] >= 0:
-                holder = first_holder[kind] + slot
-            paths.reach[target] = level
-            paths.via[target] = node
-            paths.holder[target] = holder
-            queue[tail] = target
-            tail += 1
+                holder = _place_in(rules.extra_edges, edge)
+                if rules.is_deferred[holder]:
+                    continue
+            elif slot not in (ELEMENT_SLOT, CLASS_SLOT) and rules.first_holder[kind] >= 0:
+                holder = rules.first_holder[kind] + slot
+            tail = _visit(paths, queue, tail, level, node, target, holder)
+
+
+@kernel
+def spread(
+    graph: Graph,
+    rules: Rules,
+    level: int,
+    queue: Array,
+    tail: int,
+    deferred: Array,
+    sources: Array,
+    paths: Paths,
+) -> None:
+    """Give `level` to all that is unreached so far and that the first `tail` nodes of `queue` lead to.
+
+    Then to what each of the `deferred` extra edges leads to, one after the other.
+    """
+    for turn in range(len(deferred) + 1):
+        _drain(graph, rules, level, queue, tail, paths)
+        tail = 0
+        if turn < len(deferred):
+            extra = deferred[turn]
+            target = graph.edges[rules.extra_edges[extra]]
+            if not paths.reach[target]:
+                tail = _visit(paths, queue, 0, level, sources[extra], target, extra)
 
 
 @kernel

@@ -89,17 +89,19 @@ def _mix(digest: int, word: int) -> int:
 
 @helper
 def _digest(data: Array, at: int, end: int, digest: int) -> tuple[int, bool]:
-    """A 64-bit hash, never 0, and whether all the bytes are zero. Eight bytes of the file precede `end`."""
-    other, bits = 0, 0
+    """A 64-bit hash, never 0, and whether the bytes are mostly zero. Eight bytes precede `end`."""
+    other, filled, size = 0, 0, end - at
     while at + 16 <= end:
         first, second = read64(data, at), read64(data, at + 8)
-        digest, other, bits = _mix(digest, first), _mix(other, second), bits | first | second
+        digest, other = _mix(digest, first), _mix(other, second)
+        filled += 16 * (first | second != 0)
         at += 16
     while at < end:
         word = read64(data, at) if at + 8 <= end else read64(data, end - 8) & ((1 << 8 * (end - at)) - 1)
-        digest, bits = _mix(digest, word), bits | word
+        digest = _mix(digest, word)
+        filled += 8 * (word != 0)
         at += 8
-    return _mix(_mix(digest, 0), other) | 1, bits == 0
+    return _mix(_mix(digest, 0), other) | 1, filled * 2 <= size
 
 
 @helper

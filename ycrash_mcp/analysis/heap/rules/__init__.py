@@ -1,1 +1,1 @@
-"""What can be wrong with a heap. Each module has one rule, and gives its findings, figures and evidence."""
+"""What can be wrong with a heap. Each rule's `examine` gives its findings, figures and evidence."""

@@ -19,7 +19,7 @@ _CRITICAL = ((32 * MB, 0.5),)
 _WARNING = ((4 * MB, 0.5), (8 * MB, 0.3), (32 * MB, 0.2))
 _NOTABLE = ((4 * MB, 0.3), (16 * MB, 0.1))
 # A heap that ran out is too full whatever its size.
-_EXHAUSTED = ((MB, 0.2),)
+_EXHAUSTED = ((2 * MB, 0.3),)
 
 
 class Outcome(Struct):
@@ -62,6 +62,10 @@ def retained_by_class(heap: Heap, places: Array) -> tuple[Array, Array]:
     nodes, parents, class_of, shallow = heap.index.arrays(["nodes", "parents", "class_of", "shallow"])
     count_retained(np.sort(places).astype(np.int64), nodes, parents, class_of, shallow, counts, sizes)
     return counts, sizes
+
+
+def tone(severity: Severity) -> blocks.Tone:
+    return "neutral" if severity == "info" else severity
 
 
 def chain(title: str, steps: list[Step]) -> blocks.Chain:

@@ -109,7 +109,7 @@ def _finding(case: Case, defined: Defined, leaked: list[int], reason: str) -> Fi
         "critical" if case.severity(size) == "critical" else "warning",
         f"{subject} of type {heap.name(example)} cannot be unloaded, held by {holder}",
         f"{reason} The {subject} and their {class_count} are still strongly reachable, with "
-        f"{size_text(size)} of heap and the classes' Metaspace. Path to one: {path_text(steps)}.",
+        f"{size_text(size)} of heap and the classes' Metaspace.\nPath to one: {path_text(steps)}.",
         f"Clear {holder} when the code is unloaded: one object or class of a loader keeps its classes and "
         "their static fields. Look for listeners, drivers, thread locals and threads that outlive it.",
         {"objectId": heap.object_id(example), "retainedBytes": size, "path": steps},

@@ -15,6 +15,7 @@ from ycrash_mcp.units import size_text
 
 _NOTABLE_BYTES, _NOTABLE_SHARE = 2 * MB, 0.05
 _WARNING_BYTES, _WARNING_SHARE = 4 * MB, 0.25
+_LISTED_BYTES, _LISTED_SHARE = MB, 0.001
 _PAGE_HOLDERS, _RESULT_HOLDERS = 15, 3
 
 
@@ -64,7 +65,7 @@ def examine(case: Case) -> Outcome:
     tables: list[Block] = []
     for number, kind in _KINDS.items():
         figures = totals[number]
-        # Buffers that are not yet used are blank and alike, and are no fault.
+        # Buffers that are barely used are mostly blank and alike, and are no fault.
         avoidable = int(figures[:, codes.BYTES].sum())
         if number == codes.ARRAYS:
             figures = _merged(figures, totals[codes.BLANK_ARRAYS])
@@ -97,13 +98,17 @@ def _merged(first: Array, second: Array) -> Array:
 def _holders(case: Case, figures: Array) -> list[dict[str, Any]]:
     """Holders of one name, such as an inherited field or a local variable of many threads, are one row."""
     sizes = figures[:, codes.BYTES]
+    least = min(_LISTED_SHARE * case.heap.reachable, _LISTED_BYTES)
+    if sizes.sum() <= least:
+        return []
     rows: dict[str, dict[str, Any]] = {}
     for holder in leading(sizes, 4 * _PAGE_HOLDERS).tolist():
         name, example = case.paths.holder_name(holder), case.heap.object_id(figures[holder, codes.EXAMPLE])
         row = rows.setdefault(name, {"heldBy": name, "wastedBytes": 0, "count": 0, "objectId": example})
         row["wastedBytes"] += int(sizes[holder])
         row["count"] += int(figures[holder, codes.COUNT])
-    return sorted(rows.values(), key=lambda row: -row["wastedBytes"])[:_PAGE_HOLDERS]
+    first, *rest = sorted(rows.values(), key=lambda row: -row["wastedBytes"])[:_PAGE_HOLDERS]
+    return [first, *(row for row in rest if row["wastedBytes"] >= least)]
 
 
 def _finding(
@@ -115,7 +120,11 @@ def _finding(
         for row in holders[:3]
         if row is top or row["wastedBytes"] * 50 >= size
     )
-    blank = f" {size_text(size - avoidable)} of it is all zeros." if size > avoidable * 1.05 else ""
+    blank = (
+        f" {size_text(size - avoidable)} of it is in arrays that are mostly zeros."
+        if size > avoidable * 1.05
+        else ""
+    )
     advice = kind.advice.format(holder=top["heldBy"])
     if kind.id == "duplicate-strings" and (jdk := case.heap.facts.jdk or 0) >= 8:
         advice += (
