@@ -21,6 +21,7 @@ from ycrash_mcp.engine.service import Engine
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.protocol import Server
 from ycrash_mcp.reports.store import PAGE
+from ycrash_mcp.tools.prompts import investigation_prompts
 
 __all__ = ["Application", "add_server_arguments"]
 
@@ -64,6 +65,8 @@ class Application:
         self.server.on_call = self._record_call
         for module in dict.fromkeys(_WIRING[name] for name in self.toolsets):
             import_module(f"ycrash_mcp.cli.toolsets.{module}").install(self)
+        for prompt in investigation_prompts(self.server.tools):
+            self.server.add_prompt(prompt)
 
     @cached_property
     def engine(self) -> Engine:

@@ -21,6 +21,11 @@ class Handles:
     def new(self) -> str:
         return (f"{self._replica}." if self._replica else "") + os.urandom(16).hex()
 
+    def is_ours(self, handle: str) -> bool:
+        """Whether this replica could have made it."""
+        match = re.fullmatch(_HANDLE, handle, re.ASCII)
+        return match is not None and match[1] == self._replica
+
     def parameter(self, description: str) -> dict[str, dict[str, Any]]:
         """A proxy does not read bodies, so among replicas clients repeat the handle as `Mcp-Param-Handle`."""
         mirrored = {"x-mcp-header": "Handle"} if self._replica else {}

@@ -1,0 +1,42 @@
+"""Each accepted step as it is printed on standard error, in the three formats of CRASH_OUTPUT_FORMAT."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from ycrash_mcp.reasoning import markdown, wording
+from ycrash_mcp.reasoning.citations import REPORT_ID
+from ycrash_mcp.reasoning.history import Json
+
+FORMATS = ("console", "json", "markdown")
+_BOLD_CYAN, _YELLOW, _DIM = "1;36", "33", "2"
+
+
+class Trace(msgspec.Struct, frozen=True):
+    format: str
+    coloured: bool
+    inert: Callable[[str], str]
+    """Makes text safe for a terminal."""
+
+    def text(self, row: Json) -> str:
+        row = wording.masked(row)
+        if self.format == "json":
+            text = self.inert(msgspec.json.encode(row).decode())
+        elif self.format == "markdown":
+            text = self.inert(markdown.step(row))
+        else:
+            text = self._console(row)
+        # A whole reportId would open the report to whoever reads the log.
+        return REPORT_ID.sub(lambda match: f"{match[0][:8]}...", text) + "\n"
+
+    def _console(self, row: Json) -> str:
+        lines = [self._painted(self.inert(wording.heading(row)), _BOLD_CYAN)]
+        for colour, fields in ((_DIM, wording.fields(row)), (_YELLOW, wording.cautions(row))):
+            for label, text in fields:
+                # Indented, so that no line of a user's can pass for one of the log's.
+                body = self.inert(text).replace("\n", "\n    ")
+                lines.append(f"  {self._painted(f'{label}:', colour)} {body}")
+        return "\n".join(lines)
+
+    def _painted(self, text: str, colour: str) -> str:
+        return f"\x1b[{colour}m{text}\x1b[0m" if self.coloured else text
