@@ -245,15 +245,14 @@ class _Page:
         return Series(label, x[rows].round(3).tolist(), y[rows].round(3).tolist(), style, tone)
 
     def _rate(self, label: str, amounts: Floats) -> Series:
-        """Bytes per second, over equal numbers of events within a run."""
+        """Bytes per second, in equal slices of time that each hold a few events."""
         rows = np.flatnonzero(~np.isnan(amounts + self.events["time"]))
-        step = len(rows) // _RATE_SLICES + 1
-        marks, sums = rows[::step], np.cumsum(amounts[rows])[::step]
-        seconds = np.diff(self.x[marks])
-        usable = (seconds > 0) & (np.diff(self.events["run"][marks]) == 0)
-        return self._series(
-            label, (np.diff(sums)[usable] / seconds[usable]).round(), x=self.x[marks[1:]][usable]
-        )
+        time = np.maximum.accumulate(self.x[rows])
+        if len(rows) < 2 or time[-1] <= time[0]:
+            return Series(label, [], [])
+        edges = np.linspace(time[0], time[-1], min(len(rows) // 4 + 2, _RATE_SLICES))
+        rates = np.diff(np.interp(edges, time, np.cumsum(amounts[rows]))) / max(edges[1] - edges[0], 1e-3)
+        return self._series(label, rates.round(), x=edges[1:])
 
     def _timeline(self, title: str, series: list[Series], unit: Unit, section: str = "") -> Timeline | None:
         shown = [one for one in series if any(one.y)]

@@ -284,6 +284,8 @@ def _finding(log: GcLog, growth: _Growth, runs: int) -> Finding:
     title = (
         f"Memory leak: live data grew from {size_text(growth.start_bytes)} to {size_text(growth.end_bytes)}"
     )
+    if growth.exhausted:
+        title = f"Memory leak: live data grew until it filled the {size_text(growth.limit)} heap"
     return Finding(
         "memory-leak",
         "critical" if urgent else "warning",
