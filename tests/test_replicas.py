@@ -14,7 +14,7 @@ import pytest
 from tests.support.mcp import LEGACY, MODERN, Client, spawned
 from tests.support.mcp_sockets import KEY, free_port, http_server, post_headers, wait_for_port
 from tests.support.needs import ROOT, program
-from tests.support.product import SAMPLES, THREAD_DUMP, answer, finding_ids
+from tests.support.product import SAMPLES, STEP, THREAD_DUMP, answer, finding_ids
 from tests.support.web import serving
 from tests.support.ycrash import PASSWORD, self_signed, stand_in
 
@@ -117,7 +117,6 @@ def test_a_session_follows_its_id_from_any_address(tmp_path):
 
 
 def test_handles_reach_their_owner_from_any_address(tmp_path):
-    step = dict.fromkeys(("purpose", "context", "thought", "outcome", "next_action", "rationale"), "analysis")
     with (
         stand_in() as ycrash,
         deployed(tmp_path, **ycrash.bearer_mode(SAMPLES), YCRASH_MCP_TOOLSETS="analysis,reasoning") as site,
@@ -128,7 +127,7 @@ def test_handles_reach_their_owner_from_any_address(tmp_path):
         chain = {}
         for number, client in enumerate(clients, 1):
             client.call("analyzeThreadDump", filePath=str(THREAD_DUMP), tokenHandle=handle)
-            reply = client.call("crash", step_number=number, estimated_total=20, **step, **chain)
+            reply = client.call("crash", STEP | {"step_number": number, "estimated_total": 20} | chain)
             progress = json.loads(reply["content"][0]["text"])
             assert progress["total_steps"] == number
             chain = {"chain_id": progress["chain_id"]}

@@ -1,4 +1,4 @@
-"""`make soak`: 100 HTTP sessions keep calling for ten minutes. No call may fail, and memory must stay level."""
+"""`make soak`: 100 HTTP sessions call for ten minutes. No call may fail, and memory must stay level."""
 
 import random
 import statistics
@@ -12,10 +12,9 @@ import psutil
 
 from tests.benchmarks.harness import report
 from tests.support.mcp_sockets import http_server
-from tests.support.product import GC_LOG, HEAP_DUMP, SAMPLES, THREAD_DUMP, answer
+from tests.support.product import GC_LOG, HEAP_DUMP, SAMPLES, STEP, THREAD_DUMP, answer
 
 SESSIONS = 100
-STEP = dict.fromkeys(("purpose", "context", "thought", "outcome", "next_action", "rationale"), "analysis")
 
 
 def converse(server, seed, deadline):
@@ -26,7 +25,7 @@ def converse(server, seed, deadline):
         actions = {
             "ping": (40, lambda: client.request("ping")),
             "tools/list": (10, lambda: client.request("tools/list")),
-            "crash": (15, lambda: answer(client, "crash", step_number=1, estimated_total=1, **STEP)),
+            "crash": (15, lambda: answer(client, "crash", **STEP)),
             "query": (25, lambda: answer(client, "queryReport", reportId=report_id, view="events")),
             "gc": (5, lambda: answer(client, "analyzeGcLog", textContent=GC_LOG.read_text())),
             "threads": (5, lambda: answer(client, "analyzeThreadDump", filePath=THREAD_DUMP)),

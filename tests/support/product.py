@@ -12,6 +12,10 @@ GC_LOG = SAMPLES / "gc-leak.log"
 THREAD_DUMP = SAMPLES / "deadlock.txt"
 HEAP_DUMP = SAMPLES / "static-map.hprof.gz"
 SAMPLE_FOR = {"analyzeGcLog": GC_LOG, "analyzeThreadDump": THREAD_DUMP, "analyzeHeapDump": HEAP_DUMP}
+STEP = {"step_number": 1, "estimated_total": 1} | dict.fromkeys(
+    ("purpose", "context", "thought", "outcome", "next_action", "rationale"), "analysis"
+)
+"""The least that `crash` takes."""
 
 
 def command(*arguments, env=None, status=0, **options):
