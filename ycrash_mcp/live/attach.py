@@ -29,9 +29,7 @@ def command(jvm: Jvm, name: str, *arguments: str, timeout: float = TIMEOUT_SECON
 
 
 def raw_command(jvm: Jvm, name: str, *arguments: str, timeout: float = TIMEOUT_SECONDS) -> bytes:
-    words = [word.encode(errors="surrogateescape") for word in ("1", name, *arguments, "", "", "")[:5]]
-    if any(len(word) > _MAX_ARGUMENT_BYTES or b"\0" in word for word in words):
-        raise UserError(f"A JVM takes no argument that has a NUL or over {_MAX_ARGUMENT_BYTES} bytes.")
+    request = _request(jvm, name, arguments)
     require_awake(jvm)
     if not processes.HAS_PROC:
         from ycrash_mcp.live.jcmd import run_jcmd
@@ -41,7 +39,7 @@ def raw_command(jvm: Jvm, name: str, *arguments: str, timeout: float = TIMEOUT_S
     deadline = time.monotonic() + timeout
     try:
         with _connected(jvm, deadline) as connection:
-            connection.sendall(b"\0".join(words) + b"\0")
+            connection.sendall(request)
             reply = read_to_end(jvm, connection, deadline)
     except TimeoutError:
         raise Unresponsive(
@@ -93,6 +91,20 @@ def require_awake(jvm: Jvm) -> None:
                 f"{jvm} is stopped, by a signal or a debugger, and cannot answer. "
                 f"`kill -CONT {jvm.pid}` resumes it."
             )
+
+
+def _request(jvm: Jvm, name: str, arguments: tuple[str, ...]) -> bytes:
+    """From Java 25 on, a JVM sends its reply bit by bit unless told not to.
+
+    That is several times slower, and a thread dump would keep the application paused while we read it.
+    """
+    would_stream = (jvm.feature_version or 0) >= 25
+    texts = (f"{name} streaming=0" if would_stream else name, *arguments, "", "", "")[:4]
+    words = [text.encode(errors="surrogateescape") for text in texts]
+    if any(len(word) > _MAX_ARGUMENT_BYTES or b"\0" in word for word in words):
+        raise UserError(f"A JVM takes no argument that has a NUL or over {_MAX_ARGUMENT_BYTES} bytes.")
+    body = b"\0".join(words) + b"\0"
+    return (b"2\0%d\0" % len(body) if would_stream else b"1\0") + body
 
 
 def _connected(jvm: Jvm, deadline: float) -> socket.socket:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import cache
 
 from ycrash_mcp.analysis.threads.activity import is_resting, kind_of
 from ycrash_mcp.analysis.threads.locks import LockGraph
@@ -36,6 +37,7 @@ class Dump:
     def select(self, name: str | None = None, states: tuple[str, ...] = ()) -> list[Thread]:
         """Those that have `name` in theirs. The ones that matter in an incident come first."""
         part, deadlocked = (name or "").lower(), set(self.deadlocked)
+        rests = cache(is_resting)
 
         def rank(thread: Thread) -> tuple[bool, ...]:
             return (
@@ -43,7 +45,7 @@ class Dump:
                 thread not in self.graph.waiters,
                 thread not in self.graph.wanted,
                 kind_of(thread) != "running",
-                is_resting(thread.stack),
+                rests(thread.stack),
             )
 
         found = (t for t in self.threads if part in t.name.lower() and (not states or t.state in states))

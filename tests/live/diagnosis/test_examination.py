@@ -71,7 +71,7 @@ def test_a_heap_dump_names_the_field_and_leaves_no_file_in_a_container(client, v
         assert read(client, f"app://classpath?action=jars&pid={pid}")["count"] == 1
     assert result["pid_in_container"] == 1
     assert "ORDERS" in finding(result, "leak-suspect")["title"]
-    assert [report["kind"] for report in result["reports"]] == ["gc", "heap", "threads"]
+    assert [report["kind"] for report in result["reports"]] == ["heap", "gc", "threads"]
     assert "paused the application" in result["sideEffects"][0]
     assert {name for name in left if not name.startswith("hsperfdata")} == {"gc.log", ".java_pid1"}
 

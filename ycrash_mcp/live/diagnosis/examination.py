@@ -18,7 +18,7 @@ from ycrash_mcp.live.attach import Unresponsive
 from ycrash_mcp.live.blocking import in_thread
 from ycrash_mcp.live.diagnosis import gc_log
 from ycrash_mcp.live.diagnosis.heap_dump import HeapDump
-from ycrash_mcp.live.diagnosis.trends import Trends
+from ycrash_mcp.live.diagnosis.trends import FIND_THE_HOLDER, Trends
 from ycrash_mcp.live.diagnosis.verdict import Json, Verdict
 from ycrash_mcp.live.diagnosis.watching import Watch
 from ycrash_mcp.live.jvms import Jvm
@@ -165,6 +165,8 @@ class _Examination:
             return
         trends = Trends(watch.samples)
         for finding in trends.findings():
+            if finding.advice == FIND_THE_HOLDER and verdict.has_report("heap"):
+                finding.advice = "The heap dump's findings and report show what holds the data."
             verdict.add("counters", finding)
         verdict.counters = {
             "watchedSeconds": round(trends.seconds, 1),

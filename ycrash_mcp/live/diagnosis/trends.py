@@ -18,7 +18,7 @@ _PAUSED_WARNING, _PAUSED_CRITICAL = 0.4, 0.7
 _LEAST_SECONDS = 1.5
 # The counters of a concurrent collector count its pauses, not its cycles.
 _PAUSES_IN_A_CYCLE = {"G1": 2, "Z": 3, "Shenandoah": 4, "CMS": 2}
-_FIND_THE_HOLDER = (
+FIND_THE_HOLDER = (
     "Call diagnose_jvm again with heap_dump true, which names the field that holds the data. It pauses the "
     "application while the heap is written."
 )
@@ -113,7 +113,7 @@ class Trends:
             f"{duration_text(seconds * 1000)}, to {end_bytes / limit:.0%} of the {size_text(limit)} heap, "
             f"and {counted(self._old_collections(), 'collection')} of the old generation did not bring it "
             "down. Over so short a time, start-up or a cache that is still filling would look the same.",
-            _FIND_THE_HOLDER,
+            FIND_THE_HOLDER,
             {"liveBytes": end_bytes, "growthBytesPerSecond": round(rate)},
         )
 
@@ -130,7 +130,7 @@ class Trends:
             f"{counted(self._old_collections(), 'collection')} of the old generation in "
             f"{duration_text(self.seconds * 1000)} left {size_text(held)}, and it has room for "
             f"{size_text(limit)}. Either the JVM leaks, or its heap is too small for its data.",
-            _FIND_THE_HOLDER,
+            FIND_THE_HOLDER,
             {"liveBytes": held},
         )
 
@@ -145,7 +145,7 @@ class Trends:
             f"They grew for {duration_text(self.seconds * 1000)}, in a heap of "
             f"{size_text(self.last.heap_limit)}. That is too short, or had too few collections of the old "
             "generation, to tell a leak from garbage that is not collected yet.",
-            _FIND_THE_HOLDER,
+            FIND_THE_HOLDER,
         )
 
     def _lost_time(self) -> Finding | None:

@@ -9,8 +9,8 @@ from ycrash_mcp.analysis.contract import Finding
 Json = dict[str, Any]
 
 _SEVERITIES = ("critical", "warning", "info")
-# A full heap stalls threads and silences a JVM, and not the other way round.
-_SOURCES = ("gc", "counters", "heap", "process", "threads")
+# Causes first: what holds the memory fills the heap, and a full heap silences a JVM and stalls its threads.
+_SOURCES = ("heap", "gc", "counters", "process", "threads")
 
 
 class Verdict:

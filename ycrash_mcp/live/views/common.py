@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import msgspec
+
 from ycrash_mcp.live.counters import Counters
-from ycrash_mcp.reports.budget import fit_page
+from ycrash_mcp.reports.budget import MAX_BYTES, fit_page
 
 Json = dict[str, Any]
 Item = TypeVar("Item")
 
 SUCCESS = {"status": "success"}
-# More rows than this never fit in a result.
-_MAX_ROWS = 600
 
 
 def known(**fields: Any) -> Json:
@@ -25,7 +25,12 @@ def percent(part: float, whole: float | None) -> float | None:
 
 def paged(header: Json, name: str, items: Sequence[Item], row: Callable[[Item], Any], offset: int) -> Json:
     """`header`, and under `name` the rows from `offset` on that fit, with `nextOffset` if more follow."""
-    page = fit_page(header, list(map(row, items[offset : offset + _MAX_ROWS])), offset, len(items))
+    rows, size = [], 0
+    for item in items[offset:]:
+        rows.append(row(item))
+        if (size := size + len(msgspec.json.encode(rows[-1]))) > MAX_BYTES:
+            break
+    page = fit_page(header, rows, offset, len(items))
     page[name] = page.pop("rows", [])
     return page
 

@@ -34,15 +34,8 @@ def totals(now: Memory) -> Json:
 def gc_stats(jvm: Jvm) -> Json:
     counters = memory.require_counters(jvm)
     collectors = memory.collectors(counters)
-    rows = [
-        known(
-            name=each.name,
-            collection_count=each.pauses,
-            collection_time_ms=each.milliseconds,
-            avg_time_ms=average_ms([each]),
-        )
-        for each in collectors
-    ]
+    names = ("collection_count", "collection_time_ms", "avg_time_ms")
+    rows = [{"name": each.name} | pause_figures([each], *names) for each in collectors]
     return known(
         collectors=rows,
         summary=_gc_summary(collectors),
@@ -51,9 +44,14 @@ def gc_stats(jvm: Jvm) -> Json:
     )
 
 
-def average_ms(collectors: list[Collector]) -> float | None:
-    pauses = sum(each.pauses for each in collectors)
-    return round(sum(each.milliseconds for each in collectors) / pauses, 2) if pauses else None
+def pause_figures(collectors: list[Collector], count: str, total: str, average: str) -> Json:
+    """Descartes has the same three figures under four sets of names."""
+    pauses, milliseconds = (
+        sum(each.pauses for each in collectors),
+        sum(each.milliseconds for each in collectors),
+    )
+    figures = {count: pauses, total: round(milliseconds, 1)}
+    return figures | ({average: round(milliseconds / pauses, 2)} if pauses else {})
 
 
 def megabytes(size: int | None) -> float | None:
@@ -98,11 +96,7 @@ def _class_loading(jvm: Jvm) -> Json:
 
 
 def _gc_summary(collectors: list[Collector]) -> Json:
-    return known(
-        total_collections=sum(each.pauses for each in collectors),
-        total_time_ms=round(sum(each.milliseconds for each in collectors), 1),
-        avg_time_ms=average_ms(collectors),
-    )
+    return pause_figures(collectors, "total_collections", "total_time_ms", "avg_time_ms")
 
 
 def _usage(usage: Usage) -> Json:

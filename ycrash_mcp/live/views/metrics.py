@@ -14,7 +14,7 @@ from ycrash_mcp.live.memory import Usage
 from ycrash_mcp.live.queries import choice
 from ycrash_mcp.live.threads import state_counts, take_dump
 from ycrash_mcp.live.views.common import Json, known, percent, thread_counts
-from ycrash_mcp.live.views.memory_analyzer import average_ms, typed_pools
+from ycrash_mcp.live.views.memory_analyzer import pause_figures, typed_pools
 
 _CPU_SAMPLE_SECONDS = 0.2
 
@@ -97,22 +97,13 @@ def _threads(jvm: Jvm) -> Json:
 
 def _gc(jvm: Jvm) -> Json:
     collectors = memory.collectors(memory.require_counters(jvm))
+    average = "averageCollectionTime"
     rows = [
-        known(
-            name=each.name,
-            collectionCount=each.pauses,
-            collectionTime=each.milliseconds,
-            averageCollectionTime=average_ms([each]),
-        )
-        for each in collectors
+        {"name": one.name} | pause_figures([one], "collectionCount", "collectionTime", average)
+        for one in collectors
     ]
-    summary = known(
-        totalCollectionCount=sum(each.pauses for each in collectors),
-        totalCollectionTime=round(sum(each.milliseconds for each in collectors), 1),
-        collectorCount=len(collectors),
-        averageCollectionTime=average_ms(collectors),
-    )
-    return {"collectors": rows, "summary": summary}
+    summary = pause_figures(collectors, "totalCollectionCount", "totalCollectionTime", average)
+    return {"collectors": rows, "summary": summary | {"collectorCount": len(collectors)}}
 
 
 def _compilation(jvm: Jvm) -> Json:
