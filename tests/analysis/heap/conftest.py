@@ -20,7 +20,9 @@ def planted(tmp_path_factory):
         dump = prefix.with_suffix(".hprof")
         on_error = ["-XX:+HeapDumpOnOutOfMemoryError", f"-XX:HeapDumpPath={dump}"]
         options = ["-Xmx128m", "-XX:TieredStopAtLevel=1", *on_error, *flags, "-cp", classes()]
-        jdk(version).run("java", *options, "Faults", fault, prefix, check=fault != "out-of-memory")
+        variables = {"DB_PASSWORD": "hidden-variable", "REGION": "visible-variable"}
+        ends_well = fault != "out-of-memory"
+        jdk(version).run("java", *options, "Faults", fault, prefix, check=ends_well, env=variables)
         return dump
 
     return record

@@ -119,11 +119,14 @@ def test_contents_appear_only_when_they_are_asked_for(secrets):
 def test_no_secret_is_shown_even_when_it_is_asked_for_by_id(secrets):
     account = first(secrets, "Faults$Account")
     text = everything_under(secrets, account, show_values=True)
-    assert not any(content in text for content in ("hidden-", "h\\u0000i", "918273", "564738291"))
+    assert not any(
+        content in text for content in ("hidden-", "h\\u0000i", "918273", "564738291", "192837465")
+    )
     for shown in (
         "visible-owner-\u4e16\u754c",
         "visible-entry",
         "visible-bytes",
+        "visible-variable",
         "visible-argument",
         "db.password",
     ):

@@ -42,24 +42,26 @@ def built_heap(dump: Dump, folder: Path, progress: Progress) -> Iterator[Heap]:
 
 
 def _explore(dump: Dump, index: IndexWriter, classes: Classes, layout: Layout) -> None:
+    """Memory peaks here, so each stage starts by spilling what it can do without."""
     with ThreadPoolExecutor(1) as other:
         index.spill("shallow")
         index.wait("shallow")
-        pending = other.submit(reaching.find_paths, index, classes)
+        finding_paths = other.submit(reaching.find_paths, index, classes)
         found = dominators.search(index["first_edge"], index["edges"])
-        index.put(**pending.result()._asdict())
-        del pending
+        index.put(**finding_paths.result()._asdict())
+
+        del finding_paths
         index.spill(*Graph._fields, *reach.Paths._fields)
         counting = other.submit(count_objects, dump, index, classes, layout)
-        tree = dominators.dominator_tree(found)
-        del found
-        index.put(**counting.result(), places=tree.places, nodes=tree.nodes, parents=tree.parents)
-        nodes, parents, spans = tree.nodes, tree.parents, tree.spans
-        del tree
+        places, nodes, parents, spans = dominators.dominator_tree(found)
+        index.put(**counting.result(), places=places, nodes=nodes, parents=parents)
+
+        del found, places
         index.spill("places")
         retained = np.zeros(len(nodes), np.int64)
         dominators.add_up(nodes, parents, index["shallow"], retained)
         index.put(retained=retained)
+
         index.release()
         holder_count = int(index["first_holders"][-1])
         by_holder = other.submit(_retained_by, nodes, spans, retained, index["holder"], holder_count)

@@ -16,6 +16,7 @@ from ycrash_mcp.redact import MASK, looks_secret
 _PREVIEW, _WHOLE = 120, 1500
 # Masking must see a little past the cut, or half a URL's password would not look like one.
 _MARGIN = 300
+_LONGEST_SECRET = 16_000
 _EXACT_IN_JSON = 2**53
 
 Row = dict[str, Any]
@@ -43,8 +44,7 @@ class Contents:
             shown = [({"index": at}, REFERENCE, int(elements[at])) for at in used[page].tolist()]
         targets = heap.targets_by_id(node, [value for _, kind, value in shown if kind == REFERENCE])
         values = self.previews([node, *targets.values()], node) if query.show_values else {}
-        # A string's hash and a box's number are contents too.
-        is_open = not self._has_value(node) or values.get(node, {}).get("value", MASK) != MASK
+        is_open = self._shows_primitives(node, values)
         rows = []
         for row, kind, value in shown:
             if kind != REFERENCE:
@@ -69,6 +69,18 @@ class Contents:
             for node in valued
         }
 
+    def _shows_primitives(self, node: int, values: dict[int, Row]) -> bool:
+        """A string's hash and a box's number are contents too, and a UUID can be a token."""
+        heap = self._heap
+        if self._has_value(node):
+            return bool(values.get(node, {}).get("value", MASK) != MASK)
+        is_plain_value = (
+            not heap.as_class(node)
+            and heap.elements(node) is None
+            and not heap.classes.references(heap.kind(node))
+        )
+        return not (is_plain_value and self._secrets.among([node]))
+
     def _has_value(self, node: int) -> bool:
         return self._heap.is_text(node) or self._heap.class_of(node).name in codes.BOXES.values()
 
@@ -85,7 +97,9 @@ class Contents:
         if self._secrets.among([node]):
             return Rows([], 0, about | {"value": MASK})
         # As numbers, the bytes would give away what is masked in the text.
-        text = self._heap.array_text(node, query.offset - _WHOLE, query.offset + query.limit + _WHOLE)
+        text = self._heap.array_text(
+            node, query.offset - _LONGEST_SECRET, query.offset + query.limit + _WHOLE
+        )
         if any(masked(form) != form for form in (text, text.replace("\0", ""))):
             return Rows([], 0, about | {"value": MASK, "note": "This part seems to hold a secret."})
         shown = elements[query.offset : query.offset + query.limit].tolist()

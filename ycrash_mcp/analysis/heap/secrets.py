@@ -15,7 +15,8 @@ from ycrash_mcp.redact import MASK, looks_secret, mask_text
 
 _ROUNDS = 6
 _MOST_REFERRERS = 5000
-"""An object that more refer to is hidden unchecked."""
+"""A value of more map entries or arrays than this is hidden unchecked."""
+_MOST_FOLLOWED = 200
 _KEY_FIELDS = ("key", "name", "k0", "k", "key1")
 _ENTRY = re.compile(r"Entry|Node|Map|Pair|^java\.util\.")
 _VALUE_FIELDS = ("value", "val", "values", "v0", "v", "value1")
@@ -52,11 +53,11 @@ class Secrets:
             following: dict[int, set[int]] = {}
             for node, edges in self._inbound(frontier).items():
                 origins = frontier[node] - secret
-                sources = heap.sources(edges).tolist()
+                sources = heap.sources(edges)
                 if not origins or self._is_guarded(node, sources, edges):
                     secret |= origins
                     continue
-                for source in filter(self._passes_on, sources):
+                for source in filter(self._passes_on, sources[:_MOST_FOLLOWED].tolist()):
                     if new := origins - seen.setdefault(source, set()):
                         seen[source] |= new
                         following.setdefault(source, set()).update(new)
@@ -72,29 +73,36 @@ class Secrets:
             node: edges[slice(*targets.searchsorted(np.array([node, node + 1], np.int32)))] for node in nodes
         }
 
-    def _is_guarded(self, node: int, sources: list[int], edges: Array) -> bool:
-        if len(edges) > _MOST_REFERRERS:
-            return True
-        # The holder is known however long the chain of containers is.
-        if self._heap.reach(node) and self._names_secret(self._paths.holder_of(node)):
-            return True
-        return any(
-            self._is_secret_edge(source, edge) for source, edge in zip(sources, edges.tolist(), strict=True)
-        )
-
-    def _is_secret_edge(self, source: int, edge: int) -> bool:
+    def _is_guarded(self, node: int, sources: Array, edges: Array) -> bool:
         heap = self._heap
-        if heap.index["slots"][edge] == codes.ELEMENT_SLOT:
-            # Map.of(), IdentityHashMap and a command line keep each name just before its value.
-            before = int(heap.edge_targets(np.array([edge - 1]))[0])
-            is_named = edge > heap.edge_range(source).start and heap.is_text(before)
-            return is_named and self._is_secret_key(before)
-        name = self._paths.edge_name(source, edge)
-        if self._names_secret(name):
+        # The holder is known however long the chain of containers is.
+        if heap.reach(node) and self._names_secret(self._paths.holder_of(node)):
             return True
-        return name.rpartition(".")[2] in _VALUE_FIELDS and any(
-            self._is_secret_key(heap.follow(source, field)) for field in (*_KEY_FIELDS, "referent")
-        )
+        slots = heap.index["slots"][edges]
+        fields = heap.index["class_of"][sources].astype(np.int64) << 16 | slots
+        fields = np.where(slots == codes.EXTRA_SLOT, -1 - edges, fields)
+        # One edge speaks for all through the same field, unless a neighbouring key has a say.
+        for field, first in zip(*np.unique(fields, return_index=True), strict=True):
+            is_element = slots[first] == codes.ELEMENT_SLOT
+            name = "" if is_element else self._paths.edge_name(int(sources[first]), int(edges[first]))
+            if self._names_secret(name):
+                return True
+            if is_element or name.rpartition(".")[2] in _VALUE_FIELDS:
+                alike = fields == field
+                pairs = zip(sources[alike].tolist(), edges[alike].tolist(), strict=True)
+                if alike.sum() > _MOST_REFERRERS or any(self._has_secret_key(*pair) for pair in pairs):
+                    return True
+        return False
+
+    def _has_secret_key(self, source: int, edge: int) -> bool:
+        heap = self._heap
+        if heap.index["slots"][edge] != codes.ELEMENT_SLOT:
+            return any(
+                self._is_secret_key(heap.follow(source, field)) for field in (*_KEY_FIELDS, "referent")
+            )
+        # Map.of(), IdentityHashMap and a command line keep each name just before its value.
+        before = int(heap.edge_targets(np.array([edge - 1]))[0])
+        return edge > heap.edge_range(source).start and heap.is_text(before) and self._is_secret_key(before)
 
     @staticmethod
     def _names_secret(name: str) -> bool:
@@ -127,4 +135,8 @@ class Secrets:
 
 
 def _is_secret_class(name: str) -> bool:
-    return not name.startswith("java.util.") and looks_secret(re.split(r"[.$]", name)[-1])
+    """In lower case, a mere word such as the last of `CacheKey` does not count."""
+    simple = re.split(r"[.$]", name)[-1].lower()
+    return not name.startswith("java.util.") and (
+        looks_secret(simple) or ("private" in simple and "key" in simple)
+    )

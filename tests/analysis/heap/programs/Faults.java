@@ -65,6 +65,8 @@ public class Faults {
         Object cipher = new SecretKeySpec(hidden("key-bytes").getBytes(), "AES");
         int pin = 918273, visits = 42;
         Long token = 564738291L;
+        UUID resetToken = new UUID(192837465, 0);
+        Object environment = System.getenv();
         double ratio = Double.NaN;
     }
     static class Base { byte a; long b; }

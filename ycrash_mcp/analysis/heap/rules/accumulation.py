@@ -27,9 +27,11 @@ def find_suspects(case: Case) -> list[Suspect]:
 
 def _merged(case: Case, suspects: Iterable[Suspect]) -> list[Suspect]:
     """One per holder. A thread at work inside a structure splits it into several dominator subtrees."""
-    by_holder: dict[int, Suspect] = {}
+    by_holder: dict[int | str, Suspect] = {}
     for suspect in suspects:
-        holder = int(case.heap.index["holder"][example(case, suspect.places)])
+        node = example(case, suspect.places)
+        name = case.paths.holder_of(node)
+        holder = node if name.startswith("GC root") else name
         earlier = by_holder.get(holder)
         by_holder[holder] = Suspect(np.append(earlier.places, suspect.places)) if earlier else suspect
     return list(by_holder.values())

@@ -18,11 +18,8 @@ def examine(case: Case) -> Outcome:
     rows = [_describe(case, suspect) for suspect in find_suspects(case)]
     rows.sort(key=lambda row: -row["retainedBytes"])
     findings = [_finding(case, row) for row in rows]
-    page = [
-        Section(
-            "suspects", "Leak suspects", [b for row in rows for b in _blocks(case, row)], ["leak-suspect"]
-        )
-    ]
+    blocks = [block for row in rows for block in _blocks(case, row)]
+    page = [Section("suspects", "Leak suspects", blocks, ["leak-suspect"])]
     return Outcome(findings, listed("leakSuspects", rows, 10), page if rows else [])
 
 
@@ -94,15 +91,14 @@ def _finding(case: Case, row: dict[str, Any]) -> Finding:
 
 def _advice(row: dict[str, Any]) -> str:
     holder = row["heldBy"]
+    names = row["className"], row.get("accumulationPoint", row)["className"], row["path"][-1]["via"]
     if holder.startswith("local variable"):
         fix = f"The {holder} keeps it until that method returns: stream or page the data."
     elif holder.startswith("GC root: thread"):
         fix = "Each lives as long as its thread: bound the number of threads, or what each one keeps."
     elif holder.startswith("GC root"):
         fix = f"Native code or the JVM holds it ({holder}): look for a missing DeleteGlobalRef or close()."
-    elif (
-        "Queue" in row["className"] + row.get("accumulationPoint", row)["className"] + row["path"][-1]["via"]
-    ):
+    elif any("Queue" in name for name in names):
         fix = f"Work arrives in {holder} faster than it leaves: bound the queue, and check its consumer."
     else:
         fix = f"Find what adds to {holder} and never removes: remove finished entries, or bound it."
