@@ -13,11 +13,12 @@ LOG4J2_JARS = [f"/usr/share/java/log4j-{name}.jar" for name in ("api", "core")]
 LOGBACK_JARS = [
     f"/usr/share/java/{name}.jar" for name in ("logback-core", "logback-classic", "slf4j-api", "jul-to-slf4j")
 ]
+TOMCAT_JARS = [f"/usr/share/java/{name}.jar" for name in ("tomcat10-embed-core", "jakarta-annotation-api")]
 SMALL = ["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 
 
 def compile_apps(into):
-    jars = ":".join(str(needs.installed(jar)) for jar in LOG4J2_JARS + LOGBACK_JARS)
+    jars = ":".join(str(needs.installed(jar)) for jar in LOG4J2_JARS + LOGBACK_JARS + TOMCAT_JARS)
     return jdk(17).compile(Path(__file__).with_name("apps").glob("*.java"), into, "-proc:none", "-cp", jars)
 
 

@@ -2,11 +2,12 @@
 
 import re
 import shutil
+import subprocess
 import zipfile
 
 import pytest
 
-from tests.live.agent.driving import Driver
+from tests.live.agent.driving import TOMCAT_JARS, Driver
 from tests.support.jvm import jdk
 
 
@@ -74,3 +75,21 @@ def test_code_sees_a_package_that_its_module_does_not_export(clients, java, clas
     with Driver.of_new(clients["stdio"], java, *options) as app:
         assert app.value("shop.Shop.visitors") == "42"
         assert app.inspect('context.get("myService").tenant')["value"] == "acme"
+
+
+def test_an_undeployed_web_application_is_neither_a_copy_nor_disturbed(clients, java, home, tmp_path):
+    shutil.copytree(home / "folder", tmp_path / "WEB-INF" / "classes")
+    path = ":".join([str(home / "boot.jar"), *TOMCAT_JARS])
+    options = {"cwd": tmp_path, "stderr": subprocess.PIPE}
+    with Driver.of_new(clients["stdio"], java, "-cp", path, "launcher.Redeployer", **options) as app:
+        assert app.value("shop.unused.Reports.visitors() + shop.Shop.visitors") == "84"
+        app.process.terminate()
+        assert "Illegal access" not in app.process.stderr.read()
+
+
+def test_a_closed_session_lets_a_class_loader_be_collected(clients, java, home):
+    with launched(clients, java, home, "twice", "shop.jar") as app:
+        app.repl("shop.Shop.visitors", close_session=True)
+        app.repl("launcher.Launcher.sibling = null;", close_session=True)
+        java.run("jcmd", app.process.pid, "GC.run")
+        assert app.value("shop.Shop.visitors") == "42"

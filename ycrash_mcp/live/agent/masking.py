@@ -2,10 +2,12 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any
 
 from ycrash_mcp.redact import MASK, looks_secret, mask_text
 
+_ANY_SIGN = re.compile(r"[:=]|--|Bearer |eyJ")
 _HEADER = re.compile(r"""((?:authorization|cookie)[ \t]*[:=][ \t\["']*)[^\n"',\]}]+""", re.IGNORECASE)
 # Not `host:8080`, `File.java:42` or `https://`.
 _LABEL = re.compile(r"""(?<![\w.-])([\w.-]{1,256})(?:\\?["'][ \t]*:|:(?![\d/])|[ \t]+(?::|=>?))[ \t]*""")
@@ -16,14 +18,12 @@ _BARE_TOKEN = re.compile(r"(?<=\bBearer )[\w.~+/=-]{16,}|\beyJ[\w-]{8,}\.[\w-]{8
 
 def mask_prose(text: str) -> str:
     """As `mask_text`, and also `name: value`, JSON members, HTTP headers and bearer tokens."""
+    if not _ANY_SIGN.search(text):
+        return text
     text = mask_text(_HEADER.sub(rf"\g<1>{MASK}", text))
     pieces, position = [], 0
     for label in _LABEL.finditer(text):
-        if (
-            label.start() < position
-            or label[1].endswith(("Exception", "Error"))
-            or not looks_secret(label[1])
-        ):
+        if label.start() < position or label[1].endswith(("Exception", "Error")) or not Secrecy.of(label[1]):
             continue
         if value := _VALUE.match(text, label.end()):
             pieces += [text[position : label.end()], MASK]
@@ -40,12 +40,13 @@ class Secrecy(IntEnum):
     ALL = 2
     """Under a name that ends in the secret's word, such as `cardPin`."""
 
-    @classmethod
-    def of(cls, name: str) -> "Secrecy":
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def of(name: str) -> "Secrecy":
         if not looks_secret(name):
-            return cls.NONE
+            return Secrecy.NONE
         last_word = _LAST_WORD.search(name[-40:])
-        return cls.TEXT if last_word and not looks_secret(last_word[0]) else cls.ALL
+        return Secrecy.TEXT if last_word and not looks_secret(last_word[0]) else Secrecy.ALL
 
     def under(self, name: str) -> "Secrecy":
         """For a field or a getter."""

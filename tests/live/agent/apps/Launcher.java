@@ -11,7 +11,7 @@ import java.util.jar.*;
  * loaders, or from a jar inside the launcher's own jar, behind a URL handler as Spring Boot has.
  */
 public class Launcher {
-    static ClassLoader sibling;
+    public static ClassLoader sibling;
 
     public static void main(String[] arguments) throws Exception {
         URL place = arguments[0].equals("nested") ? nested(arguments[1]) : Path.of(arguments[1]).toUri().toURL();

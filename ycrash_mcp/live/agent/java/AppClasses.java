@@ -34,8 +34,9 @@ final class AppClasses {
 
     /** {@code preferredName} is a loader's name as {@link #nameOf} gives it, or empty. */
     AppClasses(String preferredName) {
+        Map<ClassLoader, Boolean> undeployed = new HashMap<>();
         for (Class<?> type : Reflect.instrumentation.getAllLoadedClasses()) {
-            if (belongs(type)) {
+            if (belongs(type) && !undeployed.computeIfAbsent(type.getClassLoader(), AppClasses::isUndeployed)) {
                 classCounts.merge(type.getClassLoader(), 1, Integer::sum);
                 byPackage.computeIfAbsent(type.getPackageName(), name -> new ArrayList<>()).add(type);
             }
@@ -55,6 +56,15 @@ final class AppClasses {
 
     private static boolean belongs(Class<?> type) {
         return !type.isArray() && !type.isHidden() && !Reflect.isJdk(type) && isApplicationName(type.getName());
+    }
+
+    /** Tomcat's loaders outlive their web applications, and then log an error whenever they are used. */
+    private static boolean isUndeployed(ClassLoader loader) {
+        try {
+            return Set.of("STOPPED", "DESTROYED").contains(Reflect.call(loader, "getStateName"));
+        } catch (ReflectiveOperationException | RuntimeException | LinkageError notTomcat) {
+            return false;
+        }
     }
 
     /** Snippets, the agent, and the classes that the JDK generates, are in no module of the JDK's. */

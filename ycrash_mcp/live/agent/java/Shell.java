@@ -25,6 +25,7 @@ final class Shell {
     private final SnippetRunner runner;
     private final JShell shell;
     private volatile AppClasses classes;
+    private volatile String remaining;
     private volatile boolean timedOut;
 
     Shell(String loaderName) {
@@ -48,15 +49,15 @@ final class Shell {
     /** With {@code stuckIn} in the result, the code is still running and the shell is of no more use. */
     Map<String, Object> evaluate(String code, long limitMillis) throws InterruptedException {
         classes = new AppClasses(loaderName);
+        remaining = code;
         timedOut = false;
         List<Object> events = new CopyOnWriteArrayList<>();
         Map<String, Object> result = Json.object("events", events);
-        String[] remaining = {code};
         try (Output output = new Output()) {
             Thread worker = Daemons.start("jshell", () -> {
                 output.capture();
                 Thread.currentThread().setContextClassLoader(classes.mainLoader());
-                evaluateAll(remaining, events);
+                evaluateAll(events);
             });
             for (long ran = 0; worker.isAlive() && ran < limitMillis; ran += runner.isRunning() ? TICK_MILLIS : 0) {
                 worker.join(TICK_MILLIS);
@@ -66,18 +67,18 @@ final class Shell {
             }
             result.putAll(Json.object("out", output.out.text(), "err", output.err.text()));
         }
-        result.put("notRun", Json.clip(remaining[0].strip()));
+        result.put("notRun", Json.clip(remaining.strip()));
         return result;
     }
 
     /** Stops at the first snippet that fails, since what follows was written to rely on it. */
-    private void evaluateAll(String[] remaining, List<Object> events) {
+    private void evaluateAll(List<Object> events) {
         try {
             boolean succeeded = true;
-            while (succeeded && !timedOut && !remaining[0].isBlank()) {
-                CompletionInfo next = shell.sourceCodeAnalysis().analyzeCompletion(remaining[0]);
-                String source = next.completeness().isComplete() ? next.source() : remaining[0];
-                remaining[0] = next.completeness().isComplete() ? next.remaining() : "";
+            while (succeeded && !timedOut && !remaining.isBlank()) {
+                CompletionInfo next = shell.sourceCodeAnalysis().analyzeCompletion(remaining);
+                String source = next.completeness().isComplete() ? next.source() : remaining;
+                remaining = next.completeness().isComplete() ? next.remaining() : "";
                 for (SnippetEvent event : shell.eval(source)) {
                     if (event.causeSnippet() == null) {
                         Throwable thrown = runner.takeThrown();
