@@ -12,7 +12,7 @@ from tests.benchmarks.harness import YCRASH_MCP, report
 from tests.reasoning.steps import step
 from tests.support.mcp import stdio_server
 
-LONG, SHORT, SAMPLES = 100_000, 100, 300
+LONG, SHORT, SAMPLES = 100_000, 100, 1000
 NOISE = 1.05
 
 
@@ -47,8 +47,10 @@ def measure(history_size):
             for number in range(1, SHORT + 1):
                 send(client, number, f"young {turn}")
             for number in range(1, 11):
-                early.append(send(client, SHORT + number, f"young {turn}"))
-                late.append(send(client, LONG + turn * 10 + number, "long"))
+                pair = [(early, SHORT + number, f"young {turn}"), (late, LONG + turn * 10 + number, "long")]
+                # Whichever goes second meets what the first left behind, so each does so in turn.
+                for samples, *which in pair[:: -1 if turn % 2 else 1]:
+                    samples.append(send(client, *which))
     return statistics.median(early), statistics.median(late), megabytes
 
 

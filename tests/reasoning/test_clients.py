@@ -7,7 +7,6 @@ import stat
 import tracemalloc
 
 import pytest
-from mcp import Client
 
 from tests.reasoning.steps import (
     history,
@@ -71,17 +70,6 @@ def test_a_chain_id_names_its_replica_and_another_replica_says_so():
         chain_id = record(client, 1)["chain_id"]
         assert chain_id.startswith("east.")
         assert "another replica, east" in rejected(west, 2, chain_id=chain_id)["error"]
-
-
-@pytest.mark.anyio
-async def test_the_official_sdk_repeats_a_replicas_id_in_the_header_that_a_proxy_routes_by():
-    with http_server("--toolsets", "reasoning", env={"YCRASH_MCP_REPLICA": "east"}, key=None) as server:
-        async with Client(server.url) as client:
-            await client.list_tools()
-            chain_id = (await client.call_tool("crash", step(1))).structured_content["chain_id"]
-            result = await client.call_tool("crash", step(2, chain_id=chain_id))
-            assert client.protocol_version == MODERN
-    assert result.structured_content["total_steps"] == 2
 
 
 def test_a_full_memory_costs_the_idlest_session_first_and_says_so():

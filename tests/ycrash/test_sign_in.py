@@ -151,11 +151,9 @@ def test_a_handle_names_its_replica_and_another_replica_says_so(ycrash, uploads)
         assert handle.startswith("east.")
         assert analysed_as(east, tokenHandle=handle) == "jdoe"
         message = refusal(west, "analyzeGcLog", textContent="x", tokenHandle=handle)
-        schema = west.request("tools/list")["tools"][0]["inputSchema"]
     assert "another replica, east" in message
     assert "Sign in again" in message
     assert handle[5:] not in message
-    assert schema["properties"]["tokenHandle"]["x-mcp-header"] == "Handle"
 
 
 @pytest.mark.anyio

@@ -2,10 +2,8 @@
 
 import os
 import re
-from typing import Any
 
 from ycrash_mcp.errors import UserError
-from ycrash_mcp.tools.common import parameter
 
 _HANDLE = r"(?:([\w-]{1,32})\.)?[0-9a-f]{32}"
 
@@ -25,11 +23,6 @@ class Handles:
         """Whether this replica could have made it."""
         match = re.fullmatch(_HANDLE, handle, re.ASCII)
         return match is not None and match[1] == self._replica
-
-    def parameter(self, description: str) -> dict[str, dict[str, Any]]:
-        """A proxy does not read bodies, so among replicas clients repeat the handle as `Mcp-Param-Handle`."""
-        mirrored = {"x-mcp-header": "Handle"} if self._replica else {}
-        return {self.name: parameter("string", description, **mirrored)}
 
     def unknown(self, handle: str) -> UserError:
         """Never quotes the handle, which may be good elsewhere."""

@@ -51,13 +51,12 @@ class Reasoning:
         self._shelf = Shelf(rules.max_bytes)
 
     def tools(self) -> list[Tool]:
-        handle = self._handles.parameter("From an earlier response of crash, if that had one.")
         return [
             Tool(
                 name="crash",
                 title="Record a reasoning step",
                 description=_CRASH + (schemas.STRICT_RULES if self._rules.strict else ""),
-                input_schema=schema(schemas.REQUIRED | schemas.OPTIONAL | handle, *schemas.REQUIRED),
+                input_schema=schema(schemas.REQUIRED | schemas.OPTIONAL, *schemas.REQUIRED),
                 annotations=ToolAnnotations(destructive=False, open_world=False),
                 handler=self._crash,
                 checks_own_arguments=True,
@@ -66,7 +65,7 @@ class Reasoning:
                 name="crash_history",
                 title="Read the reasoning back",
                 description=_HISTORY,
-                input_schema=schema(schemas.HISTORY | handle),
+                input_schema=schema(schemas.HISTORY),
                 annotations=ToolAnnotations(
                     read_only=True, destructive=False, idempotent=True, open_world=False
                 ),
@@ -170,7 +169,7 @@ def _response(plan: Plan) -> Json:
 
 
 def _unknown_parameters(arguments: Json) -> list[str]:
-    unknown = sorted(arguments.keys() - schemas.REQUIRED.keys() - schemas.OPTIONAL.keys() - {"chain_id"})
+    unknown = sorted(arguments.keys() - schemas.REQUIRED.keys() - schemas.OPTIONAL.keys())
     if isinstance(action := arguments["next_action"], dict):
         unknown += sorted(f"next_action.{name}" for name in action.keys() - schemas.ACTION.keys())
     return [f"Not kept, since crash has no such parameter: {', '.join(unknown)[:300]}."] if unknown else []

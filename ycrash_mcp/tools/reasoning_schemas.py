@@ -10,6 +10,7 @@ ACTION = {
     "parameters": parameter("object", "Its arguments."),
     "expectedOutput": parameter("string", "What it should show."),
 }
+_CHAIN_ID = parameter("string", "From an earlier response of crash, if that had one.")
 REQUIRED = {
     "step_number": parameter("integer", "From 1. Step 1 after a final step starts a new chain.", minimum=1),
     "estimated_total": parameter("integer", "How many steps you now expect.", minimum=1),
@@ -39,6 +40,7 @@ OPTIONAL = {
     "session_id": parameter("string", "Keeps this problem's chain apart from your others."),
     "tools_used": parameter("array", "Tools called for this step.", items={"type": "string"}),
     "external_context": parameter("object", 'Supporting data. Cite reports as {"reportIds": ["..."]}.'),
+    "chain_id": _CHAIN_ID,
 }
 HISTORY = {
     "format": parameter("string", "Default json. markdown suits a post-mortem.", enum=["json", "markdown"]),
@@ -46,6 +48,7 @@ HISTORY = {
     "chain": parameter("integer", "One of the session's chains, by number. Default the latest.", minimum=1),
     "offset": parameter("integer", "Steps to skip: the last page's nextOffset.", minimum=0, maximum=2**31),
     "limit": parameter("integer", "Most steps to return.", minimum=1, maximum=MAX_PAGE_STEPS),
+    "chain_id": _CHAIN_ID,
 }
 STRICT_RULES = (
     f" Strict mode is on: thought starts with one of {', '.join(map(repr, OPENINGS))}, "

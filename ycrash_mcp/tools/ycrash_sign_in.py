@@ -47,7 +47,7 @@ class SignIns:
         """What the analysis tools take besides."""
         if self._client.deployment.api_key:
             return {}
-        return self._handles.parameter("From generateLdapToken: analyse as that user.")
+        return {self._handles.name: parameter("string", "From generateLdapToken: analyse as that user.")}
 
     def token_for(self, context: Context, arguments: dict[str, Any]) -> str | None:
         """The handle's, else the session's, else the server's. A lapsed one never yields to the next."""
