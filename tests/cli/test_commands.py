@@ -28,6 +28,17 @@ def test_analyze_json_is_the_tool_s_result():
         assert answer(client, "analyzeThreadDump", filePath=THREAD_DUMP).keys() == printed.keys()
 
 
+def test_analyze_reads_standard_input_and_keeps_what_it_stores_private(tmp_path):
+    env = {"YCRASH_MCP_DATA_DIR": tmp_path / "new" / "data"}
+    assert "deadlock" in finding_ids(
+        printed_json("analyze", "--json", "-", input=THREAD_DUMP.read_text(), env=env)
+    )
+    assert "empty" in command("analyze", "-", status=1).stderr
+    assert "FIFO" in command("analyze", "/dev/stdin", status=1).stderr
+    command("analyze", HEAP_DUMP, env=env)
+    assert all(path.stat().st_mode & 0o077 == 0 for path in tmp_path.rglob("*"))
+
+
 def test_a_mixed_bundle_gives_a_report_per_kind(tmp_path):
     with zipfile.ZipFile(tmp_path / "bundle.zip", "w") as bundle:
         for number, sample in enumerate((GC_LOG, THREAD_DUMP, HEAP_DUMP)):

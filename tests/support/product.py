@@ -18,11 +18,11 @@ STEP = {"step_number": 1, "estimated_total": 1} | dict.fromkeys(
 """The least that `crash` takes."""
 
 
-def command(*arguments, env=None, status=0, **options):
+def command(*arguments, env=None, status=0, input="", **options):
     """Run `ycrash-mcp` to its end."""
     variables = os.environ | {name: str(value) for name, value in (env or {}).items()}
     words = [*YCRASH_MCP, *map(str, arguments)]
-    done = subprocess.run(words, env=variables, capture_output=True, text=True, input="", **options)
+    done = subprocess.run(words, env=variables, capture_output=True, text=True, input=input, **options)
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done

@@ -11,6 +11,7 @@ OUT_OF_MEMORY = "Close other programs, or analyse the file on a machine with mor
 
 
 def prepare() -> None:
+    os.umask(0o077)
     # Nothing here multiplies matrices, and starting BLAS threads slows numpy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 

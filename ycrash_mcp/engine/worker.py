@@ -83,7 +83,6 @@ def _give_way() -> None:
 def main() -> None:
     process.prepare()
     _give_way()
-    os.umask(0o077)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     Worker(os.fdopen(0, "rb"), replies).serve()

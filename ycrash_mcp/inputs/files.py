@@ -26,7 +26,8 @@ def open_file(path: str, roots: Sequence[str] | None) -> Source:
             "Move the file into one of them, or add its folder to YCRASH_FILEPATH_ALLOWLIST and restart."
         )
     try:
-        _require_content(real.lstat(), shown)
+        # A shell's `<(command)` is a link that resolves to no path.
+        _require_content(os.stat(path) if roots is None else real.lstat(), shown)
         file = os.fdopen(_open_without_links(real), "rb")
     except (FileNotFoundError, NotADirectoryError):
         raise UserError(

@@ -112,7 +112,7 @@ class Store(msgspec.Struct, frozen=True):
     def begin(self) -> Draft:
         """Start a report that this process answers for, until `publish` or `discard`."""
         report_id = os.urandom(16).hex()
-        drafts = _private_folder(_private_folder(self.reports) / ".drafts")
+        drafts = _private_folder(self.reports / ".drafts")
         folder = drafts / f"{report_id}.{os.getpid()}.{_host()}"
         folder.mkdir(mode=0o700)
         return Draft(report_id, str(folder))
@@ -194,7 +194,9 @@ def disk_errors_explained() -> Iterator[None]:
 
 
 def _private_folder(folder: Path) -> Path:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not folder.is_dir():
+        # `parents=True` would give the folders above it the default mode.
+        (_private_folder(folder.parent) / folder.name).mkdir(mode=0o700, exist_ok=True)
     return folder
 
 

@@ -20,7 +20,7 @@ from ycrash_mcp.engine.jobs import Labels, Options
 from ycrash_mcp.engine.results import presented
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.inputs.opening import Opened
-from ycrash_mcp.inputs.spec import Files
+from ycrash_mcp.inputs.spec import Files, Input, Pasted
 from ycrash_mcp.reports.store import PAGE, Store
 
 FINDINGS_STATUS = 3
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "files",
         nargs="+",
         metavar="FILE",
-        help="several GC logs make one timeline, several thread dumps a series",
+        help="several GC logs make one timeline, several thread dumps a series; - reads standard input",
     )
     add("--json", action="store_true", help="print the tool's result, one line per report")
     add("--html", metavar="FILE", help="also save the report's page here")
@@ -51,15 +51,16 @@ def run(arguments: argparse.Namespace, environment: Environment) -> int:
     gc.disable()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     store = settings.store(environment)
-    given = Files([os.path.abspath(path) for path in arguments.files], None)
     labels = Labels.given(arguments.file_name, arguments.app_name, arguments.host, arguments.tags)
     options = Options(labels, arguments.graphs, arguments.normalize_units)
     severities: set[str] = set()
     with process.shortages_explained(), ExitStack() as stack:
-        opened = Opened(given, stack, store.scratch(), settings.max_embedded_bytes(environment))
+        opened = Opened(
+            _input(arguments.files), stack, store.scratch(), settings.max_embedded_bytes(environment)
+        )
         batches = [(arguments.kind, opened.sources)] if arguments.kind else _batches(opened)
         if arguments.html:
-            _check_page_target(arguments.html, given.paths, len(batches))
+            _check_page_target(arguments.html, [*opened.paths.values()], len(batches))
         for kind, sources in batches:
             result = _analyze(kind, sources, opened, options, store)
             severities |= {finding["severity"] for finding in result["findings"]}
@@ -70,6 +71,12 @@ def run(arguments: argparse.Namespace, environment: Environment) -> int:
     gc.freeze()
     failing = SEVERITIES[: SEVERITIES.index(arguments.fail_on) + 1] if arguments.fail_on else ()
     return FINDINGS_STATUS if severities.intersection(failing) else 0
+
+
+def _input(files: list[str]) -> Input:
+    if files == ["-"]:
+        return Pasted(sys.stdin.buffer.read(), "standard input")
+    return Files([os.path.abspath(path) for path in files], None)
 
 
 def _batches(opened: Opened) -> list[tuple[Kind, list[Source]]]:
@@ -134,8 +141,7 @@ def _check_page_target(target: str, inputs: list[str], reports: int) -> None:
 
 def _save_page(page: Path, target: str) -> None:
     try:
-        with open(target, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(page.read_bytes())
+        Path(target).write_bytes(page.read_bytes())
     except OSError as error:
         raise UserError(
             f"--html {target} could not be written: {error.strerror}. The page is at {page}."
