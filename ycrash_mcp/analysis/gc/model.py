@@ -70,7 +70,9 @@ class Table:
 
     @classmethod
     def joined(cls, parts: list["Table"]) -> "Table":
-        """The parts' rows, in order. The parts are emptied."""
+        """The parts' rows, in order. The parts are used up."""
+        if len(parts) == 1:
+            return parts[0]
         whole = cls({}, sum(map(len, parts)))
         for name in dict.fromkeys(name for part in parts for name in part.columns):
             whole[name] = np.concatenate([part[name] for part in parts])

@@ -26,7 +26,9 @@ class Filler:
         self._put_counts = self._added = np.empty(0, np.intp)
         # A block's first lines may add to the last row before it, and to the one that was being filled.
         self._open_rows = np.full((1, 2), np.nan)
-        self._parts: list[Table] = []
+        # These grow in place, where arrays joined at the end would be held twice.
+        self._stored: dict[str, bytearray] = {}
+        self._stored_rows = 0
 
     def fill(self, steps: list[Step], indexes: Indexes, digits: Digits, lines_before: int) -> Indexes:
         """Returns the block's lines that added a row."""
@@ -54,9 +56,9 @@ class Filler:
 
     def finish(self) -> Table:
         self._store(self._open_rows[:, :1])
-        table = Table.joined(self._parts)
         # The first row stood for the one before the file's first.
-        return Table({name: values[1:] for name, values in table.columns.items()}, len(table) - 1)
+        columns = {name: np.frombuffer(data)[1:] for name, data in self._stored.items()}
+        return Table(columns, self._stored_rows - 1)
 
     def _learn(self, steps: list[Step]) -> None:
         if not steps:
@@ -93,9 +95,12 @@ class Filler:
             _join_date(part)
         for name in (*DATE_PARTS, "zone_minutes"):
             part.columns.pop(name, None)
-        self._parts.append(
-            Table({name: part[name].copy() for name in part.columns if name in part}, len(part))
-        )
+        for name in part.columns:
+            if name not in self._stored and name in part:
+                self._stored[name] = bytearray(np.full(self._stored_rows, np.nan).data)
+        for name, data in self._stored.items():
+            data += part[name].data
+        self._stored_rows += len(part)
 
 
 def _join_date(table: Table) -> None:
