@@ -42,15 +42,13 @@ def server():
     )
 
 
-def peer_seconds(dump):
+def peer_run(dump):
     """VisualVM keeps its results beside the dump, so it gets a link to it in an empty folder."""
     with tempfile.TemporaryDirectory(dir=dump.parent) as folder:
         path = f"{installed(PEER_JAR)}:{folder}"
         jdk().compile([WORKLOADS / "VisualVmPeer.java"], folder, "-cp", path)
         Path(folder, dump.name).hardlink_to(dump)
-        return timed(
-            [jdk().tool("java"), "-cp", path, "VisualVmPeer", Path(folder, dump.name)], repeat=1
-        ).seconds
+        return timed([jdk().tool("java"), "-cp", path, "VisualVmPeer", Path(folder, dump.name)], repeat=1)
 
 
 def measure(label, dump, holder, repeat=3):
@@ -91,8 +89,9 @@ def query_seconds(stored, view, arguments):
 
 def main():
     measure("sample", ROOT / "samples" / "static-map.hprof.gz", "SESSIONS")
-    peer = peer_seconds(leaky(65_000))
-    report("VisualVM, retained sizes of the 100 MB dump", f"{peer:.1f} s")
+    run = peer_run(leaky(65_000))
+    peer = run.seconds
+    report("VisualVM, retained sizes of the 100 MB dump", f"{peer:.1f} s ({run.cpu_seconds:.1f} s of CPU)")
     small, _ = measure("Leaky", leaky(65_000), "CACHE")
     report("  beside VisualVM", f"{peer / small.seconds:.1f}x", "15x", peer >= 15 * small.seconds)
     large, objects = measure("Leaky", leaky(650_000), "CACHE")

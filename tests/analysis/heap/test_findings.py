@@ -2,8 +2,9 @@ import msgspec
 import pytest
 
 from tests.analysis.heap.recording import SAMPLE, record_server
-from tests.analysis.heap.support import finding, problems
+from tests.analysis.heap.support import finding, opened, problems
 from tests.support.sources import analyze
+from ycrash_mcp.analysis.heap.paths import Paths
 
 LEAK = "leak-suspect"
 
@@ -116,6 +117,13 @@ def test_a_thread_is_shown_with_its_stack_and_what_its_locals_retain(planted):
     assert thread["locals"][0]["retainedBytes"] > 12_000_000
     assert thread["locals"][0]["frame"].startswith("Faults.export(Faults.java:")
     assert thread["locals"][0]["frame"] in thread["stack"]
+
+
+def test_the_same_local_variable_of_many_threads_is_one_holder(planted):
+    with opened(planted("locals")) as (_, heap):
+        retained = heap.index["holder_retained"]
+        assert retained.max() > 12_000_000
+        assert Paths(heap).holder_name(int(retained.argmax())).startswith("local variable in Faults.export")
 
 
 def test_no_contents_reach_the_result_or_the_page(planted):

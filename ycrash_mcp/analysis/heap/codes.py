@@ -68,5 +68,6 @@ SIZE_UNIT = 8
 STRINGS, ARRAYS, COLLECTIONS, BOXED, BLANK_ARRAYS, WASTE_KINDS = range(6)
 BYTES, COUNT, EXAMPLE, EXAMPLE_BYTES, WASTE_FIGURES = range(5)
 
-ROOT_ROW = np.dtype([("node", "i4"), ("thread", "i4"), ("detail", "u4"), ("tag", "u4")])
-"""`thread` is the node of a local's thread, or -1. `detail` is a local's frame, or a thread's stack trace."""
+ROOT_ROW = np.dtype([("node", "i4"), ("thread", "i4"), ("detail", "u4"), ("tag", "u4"), ("site", "i4")])
+"""`thread` is the node of a local's thread, or -1. `detail` is a local's frame, or a thread's stack trace.
+`site` is the same for locals at the same line of code, and -1 where that is not known."""

@@ -40,9 +40,8 @@ class GraphBuilder:
         self._class_table = id_table(dump.numbers(records.classes + 1, dump.id_size))
         roots = read_roots(dump, records, self._objects)
         self._permanent = permanent_classes(dump, records, self.classes, roots)
-        sources, targets, deferred = extra_edges(self.classes, self._permanent, roots, self._objects)
-        index.put(roots=roots.view(np.int32), extra_sources=sources, extra_targets=targets)
-        index.put(permanent=self._permanent, deferred=deferred)
+        index.put(roots=roots.view(np.int32), permanent=self._permanent)
+        index.put(**extra_edges(self.classes, self._permanent, roots, self._objects))
         starts = np.linspace(0, len(records.ids), _SAMPLE_RUNS, endpoint=False).astype(np.intp)
         self._sample = np.unique(np.minimum(starts[:, None] + np.arange(_SAMPLE_RUN), len(records.ids) - 1))
         self._sample_ids = records.ids[self._sample]

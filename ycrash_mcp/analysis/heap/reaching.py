@@ -43,11 +43,13 @@ def find_paths(index: Index, classes: Classes) -> reach.Paths:
     rules.is_deferred[deferred] = True
     for name, strength in _STRENGTHS.items():
         rules.strengths[classes.family(name)] = strength
+    sources, targets, holders = index.arrays(["extra_sources", "extra_targets", "deferred_holders"])
+    late = reach.Deferred(sources[deferred], targets[deferred], holders)
     queue = np.empty(size, np.int32)
     paths.reach[-1] = codes.STRONG
     for level in range(codes.STRONG, codes.PHANTOM + 1):
         is_seed = (rules.strengths[graph.class_of[references]] == level) & (paths.reach[references] > 0)
         seeds = np.array([size - 1]) if level == codes.STRONG else references[is_seed]
         queue[: len(seeds)] = seeds
-        reach.spread(graph, rules, level, queue, len(seeds), deferred, index["extra_sources"], paths)
+        reach.spread(graph, rules, level, queue, len(seeds), late, paths)
     return paths

@@ -30,7 +30,27 @@ def read_roots(dump: Dump, records: Records, objects: IdTable) -> Array:
     threads = dict(zip(serials[is_thread].tolist(), roots["node"][is_thread].tolist(), strict=True))
     roots["thread"] = -1
     roots["thread"][is_local] = [threads.get(serial, -1) for serial in serials[is_local].tolist()]
+    roots["site"] = -1
+    trace_of = dict(zip(serials[is_thread].tolist(), roots["detail"][is_thread].tolist(), strict=True))
+    traces = records.top_level[codes.TRACE]
+    offset_of = dict(zip(dump.numbers(traces).tolist(), traces.tolist(), strict=True))
+    starts = np.array([offset_of.get(trace_of.get(serial, -1), 0) for serial in serials.tolist()], np.int64)
+    has_frame = is_local & (starts > 0) & (roots["detail"] < dump.numbers(starts + 8))
+    places = (starts + 12 + roots["detail"].astype(np.int64) * dump.id_size)[has_frame]
+    roots["site"][has_frame] = _sites(
+        dump, records.top_level[codes.FRAME], dump.numbers(places, dump.id_size)
+    )
     return roots[roots["node"] >= 0]
+
+
+def _sites(dump: Dump, frames: Array, frame_ids: Array) -> Array:
+    """HotSpot writes each thread's frames anew, so they are told apart by method, class and line."""
+    size, sites = dump.id_size, dict[bytes, int]()
+    site_of = {
+        frame_id: sites.setdefault(dump.bytes[at + size : at + 4 * size + 8], len(sites))
+        for frame_id, at in zip(dump.numbers(frames, size).tolist(), frames.tolist(), strict=True)
+    }
+    return np.array([site_of.get(frame_id, -1) for frame_id in frame_ids.tolist()], np.int32)
 
 
 def permanent_classes(dump: Dump, records: Records, classes: Classes, roots: Array) -> Array:
@@ -43,10 +63,8 @@ def permanent_classes(dump: Dump, records: Records, classes: Classes, roots: Arr
     return np.array([item.loader in lasting or item.node in sticky for item in classes.items])
 
 
-def extra_edges(
-    classes: Classes, permanent: Array, roots: Array, objects: IdTable
-) -> tuple[Array, Array, Array]:
-    """Sources, sorted, and targets. Third, the edges that paths use only if they must, the best first.
+def extra_edges(classes: Classes, permanent: Array, roots: Array, objects: IdTable) -> dict[str, Array]:
+    """Arrays for the index: the edges by source, and those that paths use only if they must, the best first.
 
     A thread that is adding to a leaking map has the map in a local variable, and perhaps its monitor. The
     field that holds the map is the better explanation, so those come last, and outer frames before inner.
@@ -70,5 +88,15 @@ def extra_edges(
     _, distinct = np.unique(sources << 32 | targets & 0xFFFFFFFF, return_index=True)
     kept = np.sort(distinct[targets[distinct] >= 0])
     by_source = sources[kept].argsort(kind="stable")
-    deferred = by_source.argsort()[kept >= len(sources) - np.count_nonzero(lateness)]
-    return sources[kept][by_source].astype(np.int32), targets[kept][by_source].astype(np.int32), deferred
+    first_root = len(sources) - len(roots)
+    is_deferred = kept >= len(sources) - np.count_nonzero(lateness)
+    deferred = by_source.argsort()[is_deferred]
+    # The locals of many threads at one site are one holder.
+    sites = roots["site"][order][kept[is_deferred] - first_root]
+    _, firsts, numbers = np.unique(sites, return_index=True, return_inverse=True)
+    return {
+        "extra_sources": sources[kept][by_source].astype(np.int32),
+        "extra_targets": targets[kept][by_source].astype(np.int32),
+        "deferred": deferred,
+        "deferred_holders": np.where(sites >= 0, deferred[firsts[numbers]], deferred),
+    }

@@ -30,6 +30,12 @@ class Rules(NamedTuple):
     """By extra edge."""
 
 
+class Deferred(NamedTuple):
+    sources: Array
+    targets: Array
+    holders: Array
+
+
 @helper
 def _visit(paths: Paths, queue: Array, tail: int, level: int, source: int, target: int, holder: int) -> int:
     paths.reach[target] = level
@@ -85,27 +91,18 @@ def _drain(graph: Graph, rules: Rules, level: int, queue: Array, tail: int, path
 
 @kernel
 def spread(
-    graph: Graph,
-    rules: Rules,
-    level: int,
-    queue: Array,
-    tail: int,
-    deferred: Array,
-    sources: Array,
-    paths: Paths,
+    graph: Graph, rules: Rules, level: int, queue: Array, tail: int, deferred: Deferred, paths: Paths
 ) -> None:
     """Give `level` to all that is unreached so far and that the first `tail` nodes of `queue` lead to.
 
-    Then to what each of the `deferred` extra edges leads to, one after the other.
+    Then to what each of the deferred edges leads to, one after the other.
     """
-    for turn in range(len(deferred) + 1):
+    for turn in range(len(deferred.targets) + 1):
         _drain(graph, rules, level, queue, tail, paths)
         tail = 0
-        if turn < len(deferred):
-            extra = deferred[turn]
-            target = graph.edges[rules.extra_edges[extra]]
-            if not paths.reach[target]:
-                tail = _visit(paths, queue, 0, level, sources[extra], target, extra)
+        if turn < len(deferred.targets) and not paths.reach[deferred.targets[turn]]:
+            source, target, holder = deferred.sources[turn], deferred.targets[turn], deferred.holders[turn]
+            tail = _visit(paths, queue, 0, level, source, target, holder)
 
 
 @kernel

@@ -38,6 +38,8 @@ def _describe(case: Case, suspect: Suspect) -> dict[str, Any]:
     }
     if (class_count := len(np.unique(heap.index["class_of"][nodes]))) > 1:
         row["classCount"] = class_count
+    if frame := case.paths.threads.own_frame(node):
+        row["frame"] = frame
     if suspect.point is not None:
         children = len(heap.children(suspect.point))
         row["accumulationPoint"] = heap.brief(heap.node_at(suspect.point)) | {"children": children}
@@ -78,6 +80,8 @@ def _finding(case: Case, row: dict[str, Any]) -> Finding:
     path = f"\nPath from a GC root{' to one of them' if is_group else ''}: {path_text(row['path'])}."
     if (point := row.get("accumulationPoint")) and point["children"] >= 10:
         evidence += f" It accumulates in {point['className']}, over {counted(point['children'], 'object')}."
+    if "frame" in row:
+        evidence += f" {'One of them' if is_group else 'It'} is in {row['frame']}."
     title = f"{_subject(row)}{held} {verb} {size_text(size)} ({row['percent']:.0f}% of the heap)"
     return Finding(
         "leak-suspect",

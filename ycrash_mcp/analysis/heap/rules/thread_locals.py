@@ -67,8 +67,8 @@ def _judge(case: Case, entries: Array, keys: Array, values: Array, sizes: Array)
         "thread-local-leak",
         "warning" if severity == "info" else severity,
         f"Thread-local {heap.name(example)} values of {origin} retain {size_text(size)} in {threads}",
-        f"{counted(len(entries), 'value')} in {threads} retain "
-        f"{case.share_text(size)}. {cause}\nPath to the largest: {path_text(steps)}.",
+        f"{case.share_text(size)} is retained by {counted(len(entries), 'value')} in {threads}. "
+        f"{cause}\nPath to the largest: {path_text(steps)}.",
         advice,
         {"objectId": heap.object_id(example), "retainedBytes": size, "path": steps},
     )

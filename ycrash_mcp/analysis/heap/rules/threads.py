@@ -13,7 +13,6 @@ from ycrash_mcp.units import size_text
 _PAGE_THREADS, _PAGE_FRAMES = 200, 100
 _RESULT_THREADS, _RESULT_FRAMES = 5, 10
 _LOCALS = 3
-_JDK_PACKAGES = ("java.", "jdk.", "sun.", "javax.")
 
 
 def examine(case: Case) -> Outcome:
@@ -26,7 +25,7 @@ def examine(case: Case) -> Outcome:
         return Outcome()
     brief = [row | listed("stack", row["stack"], _RESULT_FRAMES, row.get("stackTotal")) for row in rows]
     section = Section("threads", "Threads", _blocks(rows, len(nodes)), ["out-of-memory"])
-    findings = [] if failed is None else [_finding(case, rows[0])]
+    findings = [] if failed is None else [_finding(case, failed, rows[0])]
     return Outcome(findings, listed("threads", brief, _RESULT_THREADS, len(nodes)), [section])
 
 
@@ -48,12 +47,11 @@ def _describe(case: Case, thread: int) -> dict[str, Any]:
     }
 
 
-def _finding(case: Case, row: dict[str, Any]) -> Finding:
+def _finding(case: Case, thread: int, row: dict[str, Any]) -> Finding:
     stack = row["stack"][1:]
-    own = next((frame for frame in stack if not frame.startswith(_JDK_PACKAGES)), None)
-    where = "".join(
-        [f" in {stack[0]}" if stack else "", f", called from {own}" if own and own != stack[0] else ""]
-    )
+    where = f" in {stack[0]}" if stack else ""
+    if (own := case.paths.threads.own_frame(thread)) and [own] != stack[:1]:
+        where += f", called from {own}"
     if row["retainedBytes"] >= case.notable:
         advice = "This thread holds much of the heap itself: make that code stream or page its data."
     else:
