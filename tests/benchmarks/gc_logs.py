@@ -1,7 +1,6 @@
 """`analyze --json` on large and small GC logs, beside jvmind-ce's analyzer."""
 
 import json
-import re
 
 from tests.benchmarks.harness import WORKLOADS, YCRASH_MCP, cached_input, python_peer, report, timed
 from tests.support.jvm import jdk
@@ -37,14 +36,16 @@ def lengthened(log, times):
     """The log again and again, with its clock running on, as one JVM would write in a longer life."""
 
     def produce(path):
-        text = log.read_bytes()
-        body = text[text.rindex(b"\n", 0, text.index(b"GC(0)")) + 1 : text.rindex(b"Real=")]
-        pieces = re.split(rb"(?m)^\[(\d+)", body + b"Real=0.00s\n")
-        seconds = [int(piece) for piece in pieces[1::2]]
+        # Line by line: a child's peak memory is never reported as less than this process's.
+        offset = now = 0
         with path.open("wb") as file:
-            for copy in range(times):
-                pieces[1::2] = [b"[%d" % (second + copy * (seconds[-1] + 1)) for second in seconds]
-                file.write(b"".join(pieces))
+            for _ in range(times):
+                with log.open("rb") as lines:
+                    for line in (line for line in lines if b" GC(" in line):
+                        seconds, _, rest = line[1:].partition(b".")
+                        now = offset + int(seconds)
+                        file.write(b"[%d.%s" % (now, rest))
+                offset = now + 1
 
     return cached_input(f"{log.stem}-x{times}.log", produce)
 
