@@ -288,3 +288,19 @@ def test_other_text_is_not_a_thread_dump(text):
     assert not recognises(text.encode())
     with pytest.raises(NothingFound):
         summary(text)
+
+
+@pytest.mark.parametrize("name", ['say "hi" daemon now', 'job "b" #2', 'on "x" RUNNABLE'])
+def test_a_name_may_hold_a_quote_and_then_what_looks_like_a_field(name):
+    first = parse_dump(dump(thread(name, 7)).encode()).threads[0]
+    assert (first.name, first.java_id, first.cpu_ms) == (name, 7, 1.0)
+
+
+@pytest.mark.parametrize("fields", ['daemon group="main" prio=5', 'group="main" prio=5', "prio=5"])
+def test_headers_with_a_group_and_commas_in_their_ids_are_separate_threads(fields):
+    text = "".join(
+        f'"w" {fields} tid=12,{n} nid=12,{n} waiting\n   java.lang.Thread.State: WAITING\n\t{RUN}\n\n'
+        for n in (345, 346)
+    )
+    snapshot = parse_dump(text.encode())
+    assert (snapshot.format, [each.name for each in snapshot.threads]) == ("hotspot", ["w", "w"])

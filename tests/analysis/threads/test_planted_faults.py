@@ -55,7 +55,7 @@ def test_a_fault_is_the_only_finding_and_names_its_thread_and_frame(
 
 @pytest.mark.parametrize("fault", ["healthy", "warmUp"])
 def test_a_busy_worker_and_a_pool_that_warms_up_are_no_problem(findings_of, fault):
-    assert findings_of(fault) == []
+    assert [finding for finding in findings_of(fault) if finding.severity != "info"] == []
 
 
 def test_contention_names_the_root_and_counts_the_indirect_waiters_too(findings_of):

@@ -10,6 +10,7 @@ from tests.analysis.threads.dumps import (
     REQUEST,
     SLEEP,
     TASK,
+    WAIT,
     app,
     blocked,
     dump,
@@ -223,3 +224,87 @@ def test_class_loaders_that_throw_are_no_storm():
         "at java.lang.ClassLoader.loadClass(ClassLoader.java:1)",
     )
     assert problems(dump(*(thread(f"t-{n}", n, "RUNNABLE", *lines) for n in range(1, 6)))) == []
+
+
+@pytest.mark.parametrize(
+    ("helpers", "outer", "cpu", "spins"),
+    [
+        (1, [], 9000, True),
+        (1, [TASK], 9000, True),
+        (1, [], 4500, True),
+        (1, [], 3000, False),
+        (1, [REQUEST], 9000, False),
+        (8, [], 9000, False),
+    ],
+)
+def test_a_hot_loop_that_is_in_another_helper_each_time_is_named_but_no_problem(helpers, outer, cpu, spins):
+    def threads(n):
+        lines = *[app(f"step{n}")] * helpers, app("loop"), *outer
+        return [
+            thread("t", 1, "RUNNABLE", *lines, cpu=cpu * n),
+            thread("u", 2, "WAITING", *IDLE, cpu=999 * n),
+        ]
+
+    found = [(each.id, each.severity, each.title) for each in analyze("threads", series(threads)).findings]
+    assert found == [("cpu-spin", "info", '"t" is busy or spinning under com.acme.App.loop')] * spins
+
+
+@pytest.mark.parametrize(("others_cpu", "severity"), [(10, "warning"), (2000, "info")])
+def test_a_spin_under_a_cpu_limit_is_known_by_its_share_of_what_the_jvm_got(others_cpu, severity):
+    def threads(n):
+        spinner = thread("t", 1, "RUNNABLE", app("loop"), cpu=1500 * n)
+        return [spinner, thread("other", 2, "WAITING", *IDLE, cpu=others_cpu * n)]
+
+    [finding] = analyze("threads", series(threads)).findings
+    assert (finding.id, finding.severity) == ("cpu-spin", severity)
+
+
+def test_an_executor_is_exhausted_behind_a_semaphore_whatever_its_holders_do():
+    waiting = PARK, "at java.util.concurrent.Semaphore.acquire(Semaphore.java:1)", app("query"), TASK
+    workers = [thread(f"pool-1-thread-{n}", n, "WAITING", *waiting) for n in range(1, 7)]
+    workers += [thread(f"pool-1-thread-{n}", n, "TIMED_WAITING", SLEEP, app("use"), TASK) for n in (7, 8)]
+    [finding] = problems(series(lambda n: workers))
+    assert (finding.id, finding.details["frame"]) == ("pool-exhausted", "com.acme.App.query(App.java:7)")
+    [unsettled] = analyze("threads", dump(*workers)).findings
+    assert (unsettled.id, unsettled.severity) == ("pool-exhausted", "info")
+    assert "Three dumps" in unsettled.advice
+
+
+def test_threads_named_after_hexadecimal_ids_leak_as_one_pool():
+    def threads(n):
+        names = (f"session-{i * 0x9E3779B97F4A7C15 % 2**48:012x}" for i in range(1, 10 * n + 3))
+        return [thread(name, i, "TIMED_WAITING", SLEEP, app("job")) for i, name in enumerate(names, 1)]
+
+    [finding] = problems(series(threads))
+    assert (finding.id, finding.details["pool"]) == ("thread-leak", "session-#")
+
+
+@pytest.mark.parametrize("name", ["GC Thread#{}", "ParGC Thread#{}", "GC task thread#{} (ParallelGC)"])
+def test_the_collectors_workers_are_counted_under_each_of_their_names(name):
+    workers = (
+        f'"{name.format(n)}" os_prio=0 tid=0x{n + 1:x} nid=0x{n + 1:x} runnable\n\n' for n in range(40)
+    )
+    assert [finding.id for finding in problems(dump(*workers))] == ["too-many-gc-threads"]
+
+
+def test_a_blocked_finalizer_names_the_class_that_it_is_finalizing():
+    [finding] = problems(dump(thread("Finalizer", 3, "TIMED_WAITING", SLEEP, app("pause"), app("finalize"))))
+    assert "in the middle of com.acme.App.finalize." in finding.evidence
+
+
+def test_an_executor_that_sleeps_through_the_series_is_worth_a_note():
+    def workers(cpu):
+        return [thread(f"job-{n}", n, "TIMED_WAITING", SLEEP, app("x"), TASK, cpu=cpu) for n in range(1, 5)]
+
+    [finding] = analyze("threads", series(lambda n: workers(1))).findings
+    assert (finding.id, finding.severity) == ("pool-exhausted", "info")
+    assert analyze("threads", series(workers)).findings == []
+
+
+@pytest.mark.parametrize("name", ["http-worker", "request-handler"])
+def test_home_made_request_workers_are_idle_while_they_wait_in_their_own_loop(name):
+    def workers(*lines):
+        return dump(*(thread(f"{name}-{n}", n, "WAITING", *lines, app("run")) for n in range(1, 9)))
+
+    assert problems(workers(WAIT, app("nextRequest"))) == []
+    assert [finding.id for finding in problems(workers(READ, app("query")))] == ["pool-exhausted"]

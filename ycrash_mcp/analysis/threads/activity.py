@@ -2,6 +2,8 @@
 
 import functools
 import re
+from collections.abc import Iterable
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -14,6 +16,7 @@ _POOL_BORROW = re.compile(
     r"\.(?:get|borrow|acquire|lease|take)Connection$|(?:Connection|Db|Jdbc|Client)Pool\.(?:take|get)$"
     r"|(?<!Thread)(?<!Worker)Pool\w{0,40}\.(?:borrow|acquire|lease|check[oO]ut)(?!Task|Work|Job)\w*$"
 )
+_ROLE_PARTS = [(part, role) for role, parts in ROLES.items() for part in parts]
 _CALLING = ("request", "client", "database")
 _DOING: dict[Kind, str] = {
     "idle": "idle",
@@ -39,11 +42,15 @@ def activity(stack: Stack) -> Activity:
     """Kept on the stack, which thousands of threads may share."""
     known: Activity | None = stack.__dict__.get("activity")
     if known is None:
-        roles = frozenset(map(_role, stack.frames))
+        roles = roles_of(set(stack.frames))
         known = stack.__dict__["activity"] = Activity(
             _kind(stack.frames, roles), roles, first_own_frame(stack.frames)
         )
     return known
+
+
+def roles_of(frames: Iterable[Frame]) -> frozenset[Role | None]:
+    return frozenset([_role(frame.method) for frame in frames])
 
 
 def kind_of(thread: Thread) -> Kind:
@@ -97,9 +104,9 @@ def first_own_frame(frames: tuple[Frame, ...]) -> Frame | None:
 
 
 @functools.lru_cache(maxsize=1 << 15)
-def _role(frame: Frame) -> Role | None:
-    role = next((role for role, parts in ROLES.items() if any(map(frame.method.__contains__, parts))), None)
-    borrows = role in (None, "database") and not is_jdk(frame) and _POOL_BORROW.search(frame.method[-200:])
+def _role(method: str) -> Role | None:
+    role = next((role for part, role in _ROLE_PARTS if part in method), None)
+    borrows = role in (None, "database") and not method.startswith(JDK) and _POOL_BORROW.search(method[-200:])
     return "borrowing" if borrows else role
 
 
@@ -109,8 +116,7 @@ def _kind(frames: tuple[Frame, ...], roles: frozenset[Role | None]) -> Kind:
     how = suspension(frames)
     if how is None and frames[0].location != NATIVE:
         return "running"
-    callers = next((index for index, frame in enumerate(frames[:14]) if index and not is_jdk(frame)), 14)
-    kind = _waits_for(frames[:callers], how)
+    kind = _waits_for((frames[0], *takewhile(is_jdk, frames[1:14])), how)
     if kind == "idle" and how and ("borrowing" in roles or "request" in roles):
         return "wait"
     return "idle" if kind == "network" and "listener" in roles and roles.isdisjoint(_CALLING) else kind
@@ -131,8 +137,9 @@ def _waits_for(innermost: tuple[Frame, ...], how: str | None) -> Kind:
 
 def _first_match(frames: tuple[Frame, ...]) -> Kind | None:
     """Inner frames decide first: a lock that is taken inside a future's callback is a wait for the lock."""
-    for frame in frames:
-        for kind, parts in WAITS.items():
-            if any(map(frame.method.__contains__, parts)):
-                return kind
-    return None
+    return next(filter(None, [_wait(frame.method) for frame in frames]), None)
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _wait(method: str) -> Kind | None:
+    return next((kind for kind, parts in WAITS.items() for part in parts if part in method), None)

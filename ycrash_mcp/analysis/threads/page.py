@@ -191,7 +191,7 @@ def _stacks(series: Series, census: Census) -> Block:
         same_locks = all(t.held == first.held and t.awaited == first.awaited for t in group)
         lines = folded(stack_lines(first) if same_locks else list(first.frames), _STACK_LINES)
         names = [thread.name[:_MAX_TEXT] for thread in group[:1000] if thread.name]
-        new_lines = set(lines).difference(numbers)
+        new_lines = [line for line in set(lines) if line not in numbers]
         room -= (
             6 * len(lines) + sum(len(str(line)) for line in new_lines) + sum(map(len, names)) + 3 * len(names)
         )

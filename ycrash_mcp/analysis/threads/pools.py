@@ -6,14 +6,19 @@ from collections.abc import Iterable
 
 from ycrash_mcp.analysis.threads.model import Thread
 
-# The digits of the JVM's own C1, C2 and G1 threads number nothing.
 _VARYING = re.compile(
-    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<=@)[0-9a-f]{4,16}\b|(?<!\b[CG])\d+"
+    r"""(?=[\da-f]) (?:                                   # Only a short cut.
+        \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b
+      | (?<=@)[0-9a-f]{4,16}\b
+      | \b(?=[a-f]{0,8}\d)[0-9a-f]{6,40}\b                # An id in hexadecimal, and not a word.
+      | (?<!\b[CG])\d+                                    # The digits of C1, C2 and G1 number nothing.
+    )""",
+    re.VERBOSE,
 )
 _WEBLOGIC_STATUS = ("[ACTIVE] ", "[STANDBY] ", "[STUCK] ")
 _GC_WORKERS = (
     *("GC task thread#", "GC Thread#", "GC Slave", "GC Worker", "(GC Worker", "ZWorker", "XWorker"),
-    *("Shenandoah GC Threads", "Gang worker#"),
+    *("ParGC Thread#", "Shenandoah GC Threads", "Gang worker#"),
 )
 _OTHER_GC_THREADS = (
     *(
@@ -38,6 +43,11 @@ def family(name: str) -> str:
     return _VARYING.sub("#", name)
 
 
+@functools.lru_cache(maxsize=1 << 12)
+def _numbers(name: str) -> tuple[str, ...]:
+    return tuple(_VARYING.findall(name))
+
+
 def by_family(threads: Iterable[Thread]) -> dict[str, list[Thread]]:
     """The largest first."""
     groups: dict[str, list[Thread]] = {}
@@ -53,7 +63,7 @@ def executors(threads: Iterable[Thread]) -> list[list[Thread]]:
         name = thread.name
         pool = name.rstrip("0123456789")
         if pool == name:
-            pool = " ".join(_VARYING.findall(name)[:-1])
+            pool = " ".join(_numbers(name)[:-1])
         groups.setdefault(pool, []).append(thread)
     return list(groups.values())
 
@@ -64,7 +74,7 @@ def pool_name(threads: list[Thread]) -> str:
     if len(threads) == 1 or not first:
         return first or "(unnamed)"
     sample = threads[:: len(threads) // 50 + 1] + threads[-1:]
-    columns = zip(*(_VARYING.findall(thread.name) for thread in sample), strict=False)
+    columns = zip(*(_numbers(thread.name) for thread in sample), strict=False)
     shown = iter([values[0] if len(set(values)) == 1 else "#" for values in columns])
     if first.startswith(_WEBLOGIC_STATUS):
         first = first.partition(" ")[2]

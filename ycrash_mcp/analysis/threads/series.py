@@ -6,9 +6,11 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from ycrash_mcp.analysis.threads.activity import roles_of
 from ycrash_mcp.analysis.threads.locks import LockGraph
 from ycrash_mcp.analysis.threads.model import Snapshot, Thread
 from ycrash_mcp.analysis.threads.pools import by_family
+from ycrash_mcp.analysis.threads.vocabulary import Role
 
 # Threads that live as long as their JVM, so that their ids identify it and their age is its uptime.
 _ANCHORS = ("Reference Handler", "Finalizer", "VM Thread", "Signal Dispatcher", "Signal Catcher", "main")
@@ -38,6 +40,12 @@ class Moment:
         for key in ambiguous:
             found.pop(key, None)
         return found
+
+    @cached_property
+    def roles(self) -> frozenset[Role | None]:
+        """Those of any frame, so that a rule need not look at each thread for what none of them does."""
+        stacks = {thread.stack for thread in self.threads}
+        return roles_of(set().union(*(stack.frames for stack in stacks)))
 
     def seconds_since(self, earlier: "Moment") -> float | None:
         if self.uptime is not None and earlier.uptime is not None:
@@ -109,6 +117,11 @@ class Run:
                 ):
                     latest[key] = use
         return sorted(latest.values(), key=lambda use: -use.cpu_ms)
+
+    @cached_property
+    def cpu_percent(self) -> float:
+        """Of one core, for all threads together."""
+        return sum(use.percent for use in self.cpu)
 
 
 def cpu_between(earlier: tuple[Moment, Thread], later: tuple[Moment, Thread]) -> CpuUse | None:

@@ -1,6 +1,8 @@
 """The lines under a thread's header, put together."""
 
 from collections.abc import Iterator
+from itertools import groupby
+from typing import cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -51,19 +53,22 @@ class BodyReader:
         self._after_blank = not in_entry
         self._exception_at: int | None = None
 
-    def read(self, lines: Iterator[Line | list[Frame]]) -> Header | Marker | None:
+    def read(self, lines: Iterator[Line]) -> Header | Marker | None:
         """Take lines up to the one that ends the entry, and return that one."""
-        for line in lines:
-            if isinstance(line, list):
+        for kind, run in groupby(lines, type):
+            if kind is Frame:
+                # Taking frames by the run spares a step of Python for each.
                 if not self.is_over:
-                    self._frames += line
+                    self._frames += cast("Iterator[Frame]", run)
                     self._after_blank = False
-            elif isinstance(line, Lock):
-                self._add_lock(line)
-            elif isinstance(line, Detail):
-                self._add_detail(line)
-            elif isinstance(line, Header) or (isinstance(line, Marker) and self._is_ended_by(line)):
-                return line
+                continue
+            for line in run:
+                if type(line) is Detail:
+                    self._add_detail(line)
+                elif type(line) is Lock:
+                    self._add_lock(line)
+                elif isinstance(line, Header) or (isinstance(line, Marker) and self._is_ended_by(line)):
+                    return line
         return None
 
     def body(self, table: StackTable) -> Body:

@@ -8,21 +8,23 @@ from msgspec import Struct
 from ycrash_mcp.analysis.threads.model import Lock, LockUse, Thread
 
 MAX_LINE = 16_384
-_NUMBER = r"(\d{1,18}(?:[.,]\d{1,9})?)(?:\ \[reset\ [\d.,]+\]\ )?"
+_NUMBER = r"(\d{1,18}(?:[.,]\d{1,9}|))(?:\ \[reset\ [\d.,]+\]\ |)"
 _JAVA_STATE = "RUNNABLE|BLOCKED|TIMED_WAITING|WAITING|NEW|TERMINATED"
 # Every field is optional, but the formats that quote the name agree on the order of those that they have.
+# `(?:x|)` means `(?:x)?`, and is matched much faster.
+# If a quote and a priority follow what looked like the fields, those were still part of the name.
 _QUOTED = re.compile(
     rf"""
     "(.*?)"\ *+(?=$|\#\d|daemon\b|virtual\b|(?:os_)?prio=|cpu=|[tn]?id=|Id=|-\ Thread\ t@|sysTid=|\(TID:
-               |(?:state=)?(?:{_JAVA_STATE})\b)
-    (?:\#(\d{{1,18}})\ *)? (?:\[\d+\]\ +)? (?:(daemon|virtual)\ *)? (?:\[\d+\]\ +)?
-    (?:prio=(\d{{1,3}})\ *)? (?:os_prio=-?\d+\ *)?
-    (?:cpu={_NUMBER}ms\ *)? (?:elapsed={_NUMBER}s\ *)?
-    (?:allocated=\w+\ +defined_classes=\d+\ *)?
-    (?:([Ii]d=|-\ Thread\ t@)(\d{{1,18}})\ *)?
-    (?:tid=(\w{{1,18}})\ *)?
-    (?:(?:nid|sysTid)=(?:(0x[0-9a-fA-F]{{1,16}}|[1-9]\d{{0,17}})|\w+)\ *)?
-    (.*)""",
+               |group=|(?:state=)?(?:{_JAVA_STATE})\b)
+    (?>(?:\#(\d{{1,18}})\ *|) (?:\[\d+\]\ +|) (?:(daemon|virtual)\ *(?:\[\d+\]\ +|)|)
+    (?:group="[^"]*"\ *|) (?:prio=(\d{{1,3}})\ *|) (?:os_prio=-?\d+\ *|)
+    (?:cpu={_NUMBER}ms\ *|) (?:elapsed={_NUMBER}s\ *|)
+    (?:allocated=\w+\ +defined_classes=\d+\ *|)
+    (?:([Ii]d=|-\ Thread\ t@)(\d{{1,18}})\ *|)
+    (?:tid=([\w,]{{0,17}}\w)\ *|)
+    (?:(?:nid|sysTid)=(?:(0x[0-9a-fA-F]{{1,16}}|[1-9]\d{{0,17}}+(?!,\d))|\w+)\ *|))
+    (?![^"]{{0,200}}+"\ [^"]{{0,40}}prio=\d) (.*)""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _JCMD = re.compile(rf'#(\d{{1,18}}) "(.*)"( virtual)?(?: ({_JAVA_STATE})\b[^"]*)?$', re.ASCII)
@@ -88,7 +90,7 @@ def owner_in(text: str) -> tuple[int | None, str | None]:
 def _quoted(match: re.Match[str]) -> Header:
     name, number, flag, priority, cpu, elapsed, id_label, other_id, tid, nid, tail = match.groups()
     status, state, awaited = _tail(tail.partition(" [0x")[0])
-    if tid and (nid or tid.startswith("0x")):
+    if tid and (nid or tid.startswith("0x") or "," in tid):
         format_name = "hotspot"
     else:
         format_name = _other_format(id_label, tid or nid, priority or cpu, state, status)

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import groupby
-from typing import Literal, cast
+from typing import Literal
 
 from msgspec import Struct
 
@@ -69,6 +68,7 @@ _LOCK_OBJECT = re.compile(
     rf"|(?:[mM]onitor[ @]\w+ \([oO]bject[ @])?(?P<a2>0x[0-9a-fA-F]{{1,16}}), \(?a (?P<c2>[^)]*)"
     rf"|<?(?P<c3>[\w$./;\[]{{1,500}})@(?P<a3>{_HEX})\b"
 )
+_ADDRESS = re.compile(rb"<(0x[0-9a-f]{1,16})>")
 _AGENT_FRAME = re.compile(r"(?:- |(?:0x\w+\s+)?\* )([^\s(]+)\([^)]*\) @?bci[=:](\d+)(?:,? line[=:](\d+))?")
 _BARE_FRAME = re.compile(r"(?=[^(]*\.)[\w$<>/@.+-]++\((?:[^()]*[.:][^()]*|Native Method|Unknown Source)\)$")
 _STATE = re.compile(rf"(?:java\.lang\.Thread\.)?State: ({'|'.join(STATES)})\b")
@@ -106,26 +106,31 @@ class Lines(dict[bytes, Line]):
     def __missing__(self, raw: bytes) -> Line:
         if len(raw) > MAX_LINE:
             return _FOREIGN
-        line = self._classify(raw.decode(errors="replace").replace("\xa0", " ").strip())
-        is_repeated = isinstance(line, Frame | Lock) or (isinstance(line, Detail) and line.kind in _REPEATED)
+        line = self._like_another_lock(raw) or self._classify(
+            raw.decode(errors="replace").replace("\xa0", " ").strip()
+        )
+        is_repeated = isinstance(line, (Frame, Lock)) or (isinstance(line, Detail) and line.kind in _REPEATED)
         if is_repeated and len(self) < _MAX_REMEMBERED:
             self[raw] = line
         return line
 
-    def of(self, text: bytes) -> Iterator[Line | list[Frame]]:
-        """Each run of frames comes as one list, which spares the reader a step of Python for each."""
-        for kind, run in groupby(map(self.__getitem__, text.splitlines()), type):
-            if kind is Frame:
-                yield cast("list[Frame]", list(run))
-            else:
-                yield from run
+    def of(self, text: bytes) -> Iterator[Line]:
+        return map(self.__getitem__, text.splitlines())
+
+    def _like_another_lock(self, raw: bytes) -> Lock | None:
+        """Most lock lines differ only in the address, so the line is classified once, with a zero there."""
+        found = _ADDRESS.search(raw) if raw.count(b"<") == 1 else None
+        like = found and self[raw.replace(found[0], b"<0>", 1)]
+        if found and isinstance(like, Lock) and like.address == "0":
+            return Lock(like.use, like.class_name, found[1].decode(), None, like.owner_id, like.owner_name)
+        return None
 
     def _classify(self, text: str) -> Line:
         if not text:
             return Detail("blank")
         if text.startswith("at ") and "(" in text and "." in text:
             return self._table.parse(text[3:].lstrip())
-        if text.startswith("0x") and text.endswith(","):
+        if text.startswith("0x") and not text.strip("0123456789abcdefx, "):
             return _FOREIGN  # The list of thread addresses above a dump, which can run to thousands of lines.
         if agent := _AGENT_FRAME.match(text):
             method, offset, number = agent.groups()

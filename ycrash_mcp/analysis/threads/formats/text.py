@@ -58,10 +58,10 @@ class TextReader:
         if header is None:
             self._read_text(lead + entry)
             return
-        if self._opener:
-            self._open(None)
         text_hash = hash(text)
         if known := self._bodies.get(text_hash):
+            if self._opener:
+                self._open(None)
             self._series.add_thread(header, *known)
             return
         self._open(header)

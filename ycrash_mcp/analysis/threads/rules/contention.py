@@ -115,7 +115,7 @@ def _finding(sighting: Sighting[_Jam], severity: Severity, run: Run) -> Finding:
         evidence += f" So {'do' if others[1:] else 'does'} {wording.some_names(others, 2)}"
         evidence += ", elsewhere." if others[1:] else f",{at(others[0])}."
     if indirect := len(jam.waiters) - len(jam.direct):
-        evidence += f" Of the {count}, {len(jam.direct):,} wait directly and {indirect:,} behind those."
+        evidence += f" {counted(indirect, 'more thread waits', 'more threads wait')} further back."
     if frozen := _frozen_interface(jam):
         evidence += f" The user interface is frozen while {quoted(frozen)} waits."
     if root:

@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterator
 
 from ycrash_mcp.analysis.contract import Finding, Severity
-from ycrash_mcp.analysis.threads.activity import activity, is_application, is_borrowing, is_jdk, kind_of
+from ycrash_mcp.analysis.threads.activity import (
+    activity,
+    is_application,
+    is_borrowing,
+    is_jdk,
+    is_resting,
+    kind_of,
+)
 from ycrash_mcp.analysis.threads.model import Thread
 from ycrash_mcp.analysis.threads.pools import executors, pool_name
 from ycrash_mcp.analysis.threads.rules import wording
@@ -20,13 +27,14 @@ ELASTIC_SIZES = range(10, 50)
 """Between a server's usual spare threads and its usual limit, a pool just follows the load."""
 _REQUEST_POOL = re.compile(
     r"(?:https?|ajp|catalina|tomcat)-.*(?:exec-|-)#$|qtp#|XNIO-# task-|default task-"
+    r"|request-(?:worker|handler|exec|thread).*#$"
     r"|WebContainer : |TP-Processor|DubboServerHandler|ExecuteThread: .*(?:kernel\.Default|'default')"
 )
 
 
 def connection_pools(run: Run, explained: set[Thread]) -> Iterator[Finding]:
     seen: Sightings[tuple[list[Thread], list[Thread]]] = Sightings()
-    for moment in run.moments:
+    for moment in (moment for moment in run.moments if "borrowing" in moment.roles):
         pools: dict[str, list[Thread]] = {}
         users = []
         for thread in moment.threads:
@@ -87,22 +95,22 @@ def worker_pools(run: Run, explained: set[Thread]) -> Iterator[Finding]:
                 continue
             for pool in executors(threads) if any(map(_is_busy, threads)) else ():
                 workers = [t for t in pool if not _is_connector(t)] if name.startswith("qtp") else pool
-                if len(workers) >= MIN_WORKERS and all(map(_is_busy, workers)):
-                    roles = activity(workers[0].stack).roles
-                    serves = "request" in roles or bool(_REQUEST_POOL.match(name))
+                if len(workers) < MIN_WORKERS:
+                    continue
+                roles = activity(workers[0].stack).roles
+                serves = "request" in roles or bool(_REQUEST_POOL.match(name))
+                if (serves or "task" in roles) and all(map(_is_busy, workers)):
                     seen.add(pool_name(workers), moment, (workers, serves), len(workers))
     for sighting in seen.largest_first():
         workers, serves = sighting.worst
         lasting = len(sighting.moments) == len(run.whole) > 1
-        if not (_mostly_waiting(workers) if serves else _tasks_hang(workers, run, explained)):
+        if serves:
+            severity = _request_severity(workers, run, explained, lasting)
+        else:
+            severity = None if explained.issuperset(workers) else _executor_severity(workers, run)
+        is_over = len(sighting.moments) * 2 < len(run.whole) and sighting.moments[-1] is not run.last
+        if severity is None or is_over:
             continue
-        if len(sighting.moments) * 2 < len(run.whole) and sighting.moments[-1] is not run.last:
-            continue
-        # A symptom must not outrank the finding that has its cause.
-        is_cause = serves and not explained.issuperset(workers)
-        severity = _severity(len(workers), lasting) if is_cause else "warning"
-        if is_cause and len(workers) in ELASTIC_SIZES and _get_through_their_work(run, workers):
-            severity = "info"
         explained.update(
             thread for group, _ in sighting.all for thread in group if kind_of(thread) != "network"
         )
@@ -113,7 +121,8 @@ def worker_pools(run: Run, explained: set[Thread]) -> Iterator[Finding]:
             f"All {len(workers):,} {'request ' if serves else ''}workers of {pool_name(workers)} are taken",
             f"None is idle: {wording.breakdown(workers)}.{wording.seen_in(sighting.moments, run)}",
             f"Unless the pool can still grow, new {'requests' if serves else 'tasks'} queue up. "
-            + _worker_advice(common[0]),
+            + _worker_advice(common[0])
+            + (" Three dumps 10 s apart would show whether they move." if len(run.whole) == 1 else ""),
             wording.details(workers, sighting.moments, common[0]) | {"pool": pool_name(workers)},
         )
 
@@ -125,13 +134,21 @@ def _is_connector(thread: Thread) -> bool:
 
 def _is_busy(thread: Thread) -> bool:
     doing = activity(thread.stack)
-    if doing.kind == "idle":
+    if is_resting(thread.stack):
         return False
     return "request" in doing.roles or bool(doing.site and is_application(doing.site))
 
 
-def _mostly_waiting(workers: list[Thread]) -> bool:
-    return sum(kind_of(worker) != "running" for worker in workers) * 2 > len(workers)
+def _request_severity(
+    workers: list[Thread], run: Run, explained: set[Thread], lasting: bool
+) -> Severity | None:
+    if sum(kind_of(worker) != "running" for worker in workers) * 2 <= len(workers):
+        return None
+    if explained.issuperset(workers):
+        return "warning"  # A symptom must not outrank the finding that has its cause.
+    if len(workers) in ELASTIC_SIZES and _get_through_their_work(run, workers):
+        return "info"
+    return _severity(len(workers), lasting)
 
 
 def _get_through_their_work(run: Run, workers: list[Thread]) -> bool:
@@ -140,14 +157,19 @@ def _get_through_their_work(run: Run, workers: list[Thread]) -> bool:
     return sum(use is not None and use.cpu_ms >= 1 for use in uses) * 2 > len(workers)
 
 
-def _tasks_hang(workers: list[Thread], run: Run, explained: set[Thread]) -> bool:
+def _executor_severity(workers: list[Thread], run: Run) -> Severity | None:
     """An executor that computes, or whose tasks are loops that wait for a signal, is just in use."""
-    if "task" not in activity(workers[0].stack).roles or explained.issuperset(workers):
-        return False
-    kinds = set(map(kind_of, workers))
-    if kinds == {"future"}:
-        return True
-    return kinds <= {"future", "latch", "lock", "network"} and all(is_stuck(run, t) for t in workers)
+    if all(kind_of(worker) == "future" for worker in workers):
+        return "warning"
+    # Behind a semaphore, the few that got a permit can be doing anything.
+    held_up = [t for t in workers if kind_of(t) in ("future", "latch", "lock", "network")]
+    if len(held_up) * 2 > len(workers):
+        if len(run.whole) == 1:
+            return "info"
+        return "warning" if all(is_stuck(run, worker) for worker in held_up) else None
+    # Only CPU times tell one long sleep from a loop of short ones.
+    asleep = all(kind_of(t) == "sleep" and t.cpu_ms is not None and is_stuck(run, t) for t in workers)
+    return "info" if asleep else None
 
 
 def _worker_advice(typical: Thread) -> str:
@@ -156,4 +178,6 @@ def _worker_advice(typical: Thread) -> str:
             "If the tasks that they wait for are queued in this same pool, those will never run: "
             "give them a pool of their own, or chain them without blocking."
         )
+    if kind_of(typical) == "sleep":
+        return "Unless these tasks are meant to keep their threads, take the sleep out or schedule the rest."
     return "Fix what the workers wait for, and put a timeout on it. More workers would only wait too."

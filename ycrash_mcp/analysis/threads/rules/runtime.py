@@ -37,7 +37,8 @@ def finalizer_blocked(run: Run, explained: set[Thread]) -> Iterator[Finding]:
             "finalizer-blocked",
             "warning",
             f"The {quoted(thread)} thread is held up{at(thread)}",
-            f"It is {wording.described(thread)}, in the middle of cleaning up an object."
+            f"It is {wording.described(thread)}, in the middle of "
+            f"{_finalize_method(thread) or 'cleaning up an object'}."
             + (f" {quoted(owner)} holds that lock and is {wording.described(owner)}." if owner else "")
             + wording.seen_in(sighting.moments, run),
             "Every object that is queued behind this one stays in the heap, which can end in "
@@ -47,15 +48,21 @@ def finalizer_blocked(run: Run, explained: set[Thread]) -> Iterator[Finding]:
         )
 
 
+def _finalize_method(thread: Thread) -> str | None:
+    """The outermost, which names the class of the object."""
+    return next((f.method for f in reversed(thread.frames) if f.method.endswith(".finalize")), None)
+
+
 def _is_finalizing(thread: Thread) -> bool:
-    in_finalize = any(frame.method.endswith(".finalize") for frame in thread.frames)
-    return in_finalize or "finalizing" in activity(thread.stack).roles
+    return bool(_finalize_method(thread)) or "finalizing" in activity(thread.stack).roles
 
 
 def exception_storm(run: Run, explained: set[Thread]) -> Iterator[Finding]:
     """Making an exception takes microseconds, so catching several in the act means thousands a second."""
     throwing = {
-        moment: threads for moment in run.moments if (threads := list(filter(_is_throwing, moment.threads)))
+        moment: threads
+        for moment in run.moments
+        if "throwing" in moment.roles and (threads := list(filter(_is_throwing, moment.threads)))
     }
     sightings = [thread for threads in throwing.values() for thread in threads]
     places = Counter(map(_thrower, sightings))
@@ -66,13 +73,14 @@ def exception_storm(run: Run, explained: set[Thread]) -> Iterator[Finding]:
     explained.update(sightings)
     place, count = places.most_common(1)[0]
     example = next(thread for thread in sightings if _thrower(thread) is place)
+    share = "each time" if count == len(sightings) else f"{count:,} of them"
     threads = list({thread.key: thread for thread in sightings}.values())
     yield Finding(
         "exception-storm",
         "warning",
         f"Exceptions are being thrown at a high rate at {place}",
         f"{some_names(threads)} {'were' if threads[1:] else 'was'} caught creating an exception "
-        f"{counted(len(sightings), 'time')}, {count:,} of them {_exception(example)} at {place}."
+        f"{counted(len(sightings), 'time')}, {share} {_exception(example)} at {place}."
         + wording.seen_in(list(throwing), run),
         "Look in the log for this exception and fix its cause. If it is used for control flow or in a retry "
         "loop, test for the condition first and back off.",
