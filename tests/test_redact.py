@@ -1,6 +1,7 @@
 import pytest
 
-from ycrash_mcp.redact import MASK, looks_secret, mask_text, mask_value
+from ycrash_mcp.redact import MASK, looks_secret, mask_text
+from ycrash_mcp.redact.prose import mask_value
 
 
 @pytest.mark.parametrize(
@@ -45,3 +46,8 @@ def test_a_secret_is_masked_and_its_neighbours_are_kept(text):
     assert "hush" not in masked
     assert masked.startswith("-Xmx1g -")
     assert masked.endswith(" -XX:NewRatio=2")
+
+
+@pytest.mark.parametrize("value", ['{"db": {"password": "hush"}}', "Authorization: Basic hush"])
+def test_a_secret_inside_an_innocent_variable(value):
+    assert "hush" not in mask_value("SPRING_APPLICATION_JSON", value)

@@ -1,4 +1,6 @@
-"""Sizes and durations in words, for findings and pages."""
+"""Sizes, durations and times as text."""
+
+import time
 
 
 def size_text(count: float) -> str:
@@ -21,6 +23,12 @@ def duration_text(milliseconds: float) -> str:
         if milliseconds >= length * least:
             return f"{_short(milliseconds / length)} {unit}"
     return f"{_short(milliseconds)} ms"
+
+
+def utc_text(seconds: float, *, milliseconds: bool = False) -> str:
+    """An epoch time in ISO 8601."""
+    fraction = f".{int(seconds % 1 * 1000):03}" if milliseconds else ""
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}{fraction}Z"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

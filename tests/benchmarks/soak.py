@@ -53,6 +53,8 @@ def footprint(server):
 def main(seconds):
     with tempfile.TemporaryDirectory() as data:
         env = {"YCRASH_MCP_DATA_DIR": data, "YCRASH_MCP_TOOLSETS": "analysis,reasoning"}
+        # Short enough for each session's history to be full before memory is compared.
+        env["MAX_HISTORY_SIZE"] = 10
         with http_server("--allow", SAMPLES, env=env) as server, ThreadPoolExecutor(SESSIONS) as pool:
             deadline = time.monotonic() + seconds
             sessions = [pool.submit(converse, server, seed, deadline) for seed in range(SESSIONS)]
@@ -71,7 +73,7 @@ def main(seconds):
             for start in (2 * fifth, 4 * fifth)
         )
         report(
-            f"  {what}, middle and last fifth", f"{middle:.0f}, {end:.0f}", "level", end <= middle * 1.1 + 5
+            f"  {what}, middle and last fifth", f"{middle:.0f}, {end:.0f}", "level", end <= middle * 1.05 + 2
         )
     return bool(errors)
 

@@ -12,6 +12,7 @@ import msgspec
 
 from ycrash_mcp.cli.environment import Environment, SettingError
 from ycrash_mcp.cli.plain import inert
+from ycrash_mcp.units import utc_text
 
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 _BACKLOG_BYTES = 8 << 20
@@ -82,8 +83,7 @@ class Log(logging.Handler):
         self._line("info", fields | {"durationMs": round(seconds * 1000, 1)})
 
     def _line(self, level: str, fields: dict[str, Any]) -> None:
-        now = time.time()
-        stamp = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(now))}.{int(now % 1 * 1000):03}Z"
+        stamp = utc_text(time.time(), milliseconds=True)
         line = msgspec.json.encode({"time": stamp, "level": level} | fields).decode()
         self._stream.write(inert(line) + "\n")
 

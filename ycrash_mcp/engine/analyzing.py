@@ -15,6 +15,7 @@ from ycrash_mcp.errors import NothingFound
 from ycrash_mcp.inputs.opening import Opened
 from ycrash_mcp.reports.page import render_page
 from ycrash_mcp.reports.store import FORMAT_VERSION, Draft, Record, Store
+from ycrash_mcp.units import utc_text
 
 SEVERITIES = ("critical", "warning", "info")
 
@@ -87,7 +88,7 @@ def _result(kind: Kind, report_id: str, analysis: Analysis, about: dict[str, Any
         "warnings": analysis.warnings,
         "views": ["summary", *VIEWS[kind]],
         "input": about,
-        "createdAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        "createdAt": utc_text(time.time()),
         **analysis.sections,
     }
     # Through JSON, so that the caller gets exactly what a later reader of the report will.

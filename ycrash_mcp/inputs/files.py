@@ -19,7 +19,7 @@ def open_file(path: str, roots: Sequence[str] | None) -> Source:
             f"filePath must be an absolute path on the server's machine, but it is {path[:300]!r}."
         )
     real = Path(os.path.realpath(path))
-    shown = printable(path)
+    shown = printable(path[:1000])
     if roots is not None and not any(real.is_relative_to(root) for root in roots):
         raise UserError(
             f"{shown} is outside the folders that this server may read ({', '.join(roots)}). "
@@ -48,9 +48,9 @@ def open_file(path: str, roots: Sequence[str] | None) -> Source:
     return Source(printable(os.path.basename(path)), file, status.st_size)
 
 
-def printable(name: str) -> str:
-    """A file's name without the surrogates that stand for its undecodable bytes."""
-    return name.encode(errors="replace").decode()[:1000]
+def printable(text: str) -> str:
+    """Bytes that are not UTF-8 come from the system as surrogates, which JSON cannot carry."""
+    return text.encode(errors="replace").decode()
 
 
 def _require_content(status: os.stat_result, shown: str) -> None:

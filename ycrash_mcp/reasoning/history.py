@@ -1,7 +1,6 @@
 """A chain read back, as plain JSON. Every link is `{id, step_number}`, and says so if its step is gone."""
 
 import json
-import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -10,6 +9,7 @@ import msgspec
 
 from ycrash_mcp.reasoning.chain import Branch, Chain, Entry, Mark
 from ycrash_mcp.reports.budget import MAX_BYTES, fit
+from ycrash_mcp.units import utc_text
 
 Json = dict[str, Any]
 
@@ -45,7 +45,7 @@ def steps(chain: Chain, offset: int, limit: int) -> list[Json]:
 def row(entry: Entry) -> Json:
     mark = entry.mark
     fields = {name: value for name, value in msgspec.json.decode(entry.content).items() if name not in _LINKS}
-    stamp = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(entry.time))}.{int(entry.time % 1 * 1000):03}Z"
+    stamp = utc_text(entry.time, milliseconds=True)
     links = {
         "branch": mark.branch and _branch(mark.branch),
         "dependencies": list(map(_link, entry.dependencies)),

@@ -7,6 +7,7 @@ from ycrash_mcp.errors import UserError
 from ycrash_mcp.protocol import Context, Tool, ToolAnnotations
 from ycrash_mcp.tools.common import explained, parameter, schema
 from ycrash_mcp.tools.handles import Handles
+from ycrash_mcp.units import utc_text
 from ycrash_mcp.ycrash.client import SIGN_IN_AGAIN, Client
 from ycrash_mcp.ycrash.secrets import expiry_of
 
@@ -90,10 +91,6 @@ class SignIns:
             if lapses > time.time() and len(self._tokens) <= MAX_HANDLES:
                 return
             del self._tokens[handle]
-
-
-def utc_text(seconds: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def _unexpired(token: str, whose: str) -> str:

@@ -10,8 +10,9 @@ from ycrash_mcp.analysis.heap import codes
 from ycrash_mcp.analysis.heap.codes import REFERENCE, Array
 from ycrash_mcp.analysis.heap.model import Heap
 from ycrash_mcp.analysis.heap.paths import Paths
-from ycrash_mcp.analysis.heap.secrets import Secrets, masked
+from ycrash_mcp.analysis.heap.secrets import Secrets
 from ycrash_mcp.redact import MASK, looks_secret
+from ycrash_mcp.redact.prose import mask_lines
 
 _PREVIEW, _WHOLE = 120, 1500
 # Masking must see a little past the cut, or half a URL's password would not look like one.
@@ -88,7 +89,7 @@ class Contents:
         text = self._heap.text(node, limit + _MARGIN)
         if text is None:
             return {"value": _plain(self._heap.value(node, "value"))}
-        return {"value": masked(text)[:limit]} | ({"valueIsCut": True} if len(text) > limit else {})
+        return {"value": mask_lines(text)[:limit]} | ({"valueIsCut": True} if len(text) > limit else {})
 
     def _primitive_array(self, node: int, elements: Array, query: Query) -> Rows:
         about: Row = {"length": len(elements)}
@@ -100,7 +101,7 @@ class Contents:
         text = self._heap.array_text(
             node, query.offset - _LONGEST_SECRET, query.offset + query.limit + _WHOLE
         )
-        if any(masked(form) != form for form in (text, text.replace("\0", ""))):
+        if any(mask_lines(form) != form for form in (text, text.replace("\0", ""))):
             return Rows([], 0, about | {"value": MASK, "note": "This part seems to hold a secret."})
         shown = elements[query.offset : query.offset + query.limit].tolist()
         rows = [{"index": at, "value": _plain(value)} for at, value in enumerate(shown, query.offset)]

@@ -1,6 +1,5 @@
 """What every heap report has, sick or healthy: totals, the largest objects and the histogram."""
 
-import time
 from typing import Any
 
 from ycrash_mcp.analysis.contract import listed
@@ -8,7 +7,7 @@ from ycrash_mcp.analysis.heap import codes
 from ycrash_mcp.analysis.heap.model import Heap
 from ycrash_mcp.analysis.heap.rules.common import Case, table
 from ycrash_mcp.reports.blocks import Fact, Facts, Section
-from ycrash_mcp.units import counted
+from ycrash_mcp.units import counted, utc_text
 
 _RESULT_CLASSES, _PAGE_CLASSES = 25, 1000
 _RESULT_OBJECTS = 10
@@ -40,9 +39,7 @@ def summary(case: Case) -> dict[str, Any]:
         "objectHeaderBytes": facts.layout.header,
         "referenceBytes": facts.layout.reference,
         "alignmentBytes": facts.layout.alignment,
-        "capturedAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
-        if 0 < seconds < _LAST_SECOND
-        else None,
+        "capturedAt": utc_text(seconds) if 0 < seconds < _LAST_SECOND else None,
     }
     return {key: value for key, value in figures.items() if value is not None}
 

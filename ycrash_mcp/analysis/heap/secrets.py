@@ -11,7 +11,7 @@ from ycrash_mcp.analysis.heap import codes
 from ycrash_mcp.analysis.heap.codes import Array
 from ycrash_mcp.analysis.heap.model import Heap
 from ycrash_mcp.analysis.heap.paths import Paths
-from ycrash_mcp.redact import MASK, looks_secret, mask_text
+from ycrash_mcp.redact import looks_secret
 
 _ROUNDS = 6
 _MOST_REFERRERS = 5000
@@ -21,17 +21,6 @@ _KEY_FIELDS = ("key", "name", "k0", "k", "key1")
 _ENTRY = re.compile(r"Entry|Node|Map|Pair|^java\.util\.")
 _VALUE_FIELDS = ("value", "val", "values", "v0", "v", "value1")
 _WRAPPER_FIELDS = 2
-_LABELLED = re.compile(r"""([\w.-]{2,100})["']?[ \t]*[:>][ \t]*([^\r\n]*)""")
-
-
-def masked(text: str) -> str:
-    """Also hides the rest of a line after a secret-looking header, JSON key or XML tag."""
-    position = 0
-    while match := _LABELLED.search(text, position):
-        position = match.start(2)
-        if looks_secret(match[1]):
-            text = text[:position] + MASK + text[match.end() :]
-    return mask_text(text)
 
 
 class Secrets:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ycrash_mcp.cli.application import Application, add_server_arguments
 from ycrash_mcp.cli.environment import Environment
 from ycrash_mcp.cli.plain import inert, print_text
-from ycrash_mcp.redact import mask_value
+from ycrash_mcp.redact.prose import mask_value
 
 
 class Host(NamedTuple):

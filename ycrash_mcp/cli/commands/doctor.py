@@ -15,7 +15,7 @@ from ycrash_mcp.cli.environment import Environment
 from ycrash_mcp.cli.plain import print_text
 from ycrash_mcp.cli.toolsets.ycrash import deployment
 from ycrash_mcp.errors import UserError
-from ycrash_mcp.tools.ycrash_sign_in import utc_text
+from ycrash_mcp.units import utc_text
 from ycrash_mcp.ycrash.client import Client
 from ycrash_mcp.ycrash.deployment import BaseUrl, Deployment
 from ycrash_mcp.ycrash.secrets import expiry_of

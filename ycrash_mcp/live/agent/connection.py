@@ -16,9 +16,9 @@ import msgspec
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.live import attach, processes
 from ycrash_mcp.live.agent import build
-from ycrash_mcp.live.agent.masking import mask_prose
 from ycrash_mcp.live.counters import open_untrusted
 from ycrash_mcp.live.jvms import Jvm
+from ycrash_mcp.redact.prose import mask_prose
 
 TIMEOUT_SECONDS = 20.0
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.live.agent.connection import Agent
-from ycrash_mcp.live.agent.masking import mask_prose
+from ycrash_mcp.redact.prose import mask_prose
 from ycrash_mcp.reports.budget import json_size
 
 Json = dict[str, Any]

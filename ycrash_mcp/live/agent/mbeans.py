@@ -6,8 +6,8 @@ from typing import Any
 
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.live.agent.connection import Agent
-from ycrash_mcp.live.agent.masking import mask_data, mask_prose
 from ycrash_mcp.live.queries import choice, number, required
+from ycrash_mcp.redact.prose import mask_data, mask_prose
 from ycrash_mcp.reports.budget import MAX_BYTES, json_size
 
 Json = dict[str, Any]

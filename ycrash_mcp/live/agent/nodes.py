@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from ycrash_mcp.live.agent.masking import Secrecy, mask_prose
 from ycrash_mcp.redact import MASK, looks_secret
+from ycrash_mcp.redact.prose import Secrecy, mask_prose
 
 Json = dict[str, Any]
 # Their elements spell out content that no name describes.

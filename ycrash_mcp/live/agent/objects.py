@@ -7,9 +7,9 @@ import msgspec
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.live.agent.connection import Agent
 from ycrash_mcp.live.agent.expressions import Step, parse, spelled
-from ycrash_mcp.live.agent.masking import Secrecy, mask_prose
 from ycrash_mcp.live.agent.nodes import Json, Node, View
 from ycrash_mcp.live.queries import choice, number, required
+from ycrash_mcp.redact.prose import Secrecy, mask_prose
 from ycrash_mcp.reports.budget import MAX_BYTES, json_size
 
 _MAX_DEPTH = 10

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable
 
+from ycrash_mcp.inputs.files import printable
 from ycrash_mcp.live import configuration
 from ycrash_mcp.live.jvms import Jvm
 from ycrash_mcp.live.queries import choice, flag
 from ycrash_mcp.live.views.common import Json, known
-from ycrash_mcp.redact import mask_text, mask_value
+from ycrash_mcp.redact import mask_text
+from ycrash_mcp.redact.prose import mask_value
 from ycrash_mcp.reports.budget import MAX_BYTES, json_size
 
 _GROUPS = ("java", "os", "user", "file", "path", "sun")
@@ -69,12 +71,12 @@ def _selected(values: dict[str, str], part: str, room: int) -> tuple[dict[str, s
     longest = max(room // max(len(names), 1), room // 20)
     shown: dict[str, str] = {}
     for name in names:
-        value = _printable(mask_value(name, values[name]))
+        value = printable(mask_value(name, values[name]))
         if len(value) > longest:
             value = f"{value[:longest]}... ({len(value):,} characters in all)"
         if (room := room - json_size([name, value])) < 0 and shown:
             break
-        shown[_printable(name)] = value
+        shown[printable(name)] = value
     counts: Json = {"totalCount": len(values), "filteredCount": len(names)}
     if len(shown) < len(names):
         counts["note"] = f"Only the first {len(shown):,} fit. Narrow them with filter."
@@ -101,9 +103,4 @@ def _arguments(jvm: Jvm) -> Json:
 
 def _masked(argument: str) -> str:
     name, equals, value = argument.partition("=")
-    return _printable(mask_text(name) + equals + mask_value(name, value) if equals else mask_text(name))
-
-
-def _printable(text: str) -> str:
-    """Bytes that are not UTF-8 come from the system as surrogates, which JSON cannot carry."""
-    return text.encode(errors="replace").decode()
+    return printable(mask_text(name) + equals + mask_value(name, value) if equals else mask_text(name))

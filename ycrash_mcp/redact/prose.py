@@ -13,6 +13,7 @@ _HEADER = re.compile(r"""((?:authorization|cookie)[ \t]*[:=][ \t\["']*)[^\n"',\]
 _LABEL = re.compile(r"""(?<![\w.-])([\w.-]{1,256})(?:\\?["'][ \t]*:|:(?![\d/])|[ \t]+(?::|=>?))[ \t]*""")
 _VALUE = re.compile(r"""\\"(?:[^\\]|\\[^"])*\\"|"(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]\n]*\]|[^\s,]+""")
 _LAST_WORD = re.compile(r"[A-Z]?[a-z]+$|[A-Z]+$")
+_LABELLED = re.compile(r"""([\w.-]{2,100})["']?[ \t]*[:>][ \t]*([^\r\n]*)""")
 _BARE_TOKEN = re.compile(r"(?<=\bBearer )[\w.~+/=-]{16,}|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
 
 
@@ -29,6 +30,21 @@ def mask_prose(text: str) -> str:
             pieces += [text[position : label.end()], MASK]
             position = value.end()
     return _BARE_TOKEN.sub(MASK, "".join(pieces) + text[position:])
+
+
+def mask_lines(text: str) -> str:
+    """For raw memory: hides the whole rest of a line after a secret-looking header, JSON key or XML tag."""
+    position = 0
+    while match := _LABELLED.search(text, position):
+        position = match.start(2)
+        if looks_secret(match[1]):
+            text = text[:position] + MASK + text[match.end() :]
+    return mask_prose(text)
+
+
+def mask_value(name: str, value: str) -> str:
+    """The value of a property or variable, as it may be shown."""
+    return MASK if looks_secret(name) else mask_prose(value)
 
 
 class Secrecy(IntEnum):

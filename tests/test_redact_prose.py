@@ -1,6 +1,6 @@
 import pytest
 
-from ycrash_mcp.live.agent.masking import mask_data, mask_prose
+from ycrash_mcp.redact.prose import mask_data, mask_prose
 
 
 @pytest.mark.parametrize(

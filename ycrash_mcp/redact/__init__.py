@@ -27,11 +27,6 @@ def looks_secret(name: str) -> bool:
     return any(word.lower() in _SECRET_WORDS for word in _WORDS.findall(name.removeprefix("-D")))
 
 
-def mask_value(name: str, value: str) -> str:
-    """The value of a property or variable, as it may be shown."""
-    return MASK if looks_secret(name) else mask_text(value)
-
-
 def mask_text(text: str) -> str:
     """Hide the secrets in a command line, a URL or any other text with `name=value` pairs."""
     for pattern in (_URL_PASSWORD, _ORACLE_PASSWORD):
