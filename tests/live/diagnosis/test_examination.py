@@ -28,7 +28,9 @@ def finding(result, wanted):
 
 def start_diagnosis(client, **arguments):
     """Returns once the watching has begun."""
-    call = client.start("tools/call", {"name": "diagnose_jvm", "arguments": arguments, "_meta": {"progressToken": 1}})
+    call = client.start(
+        "tools/call", {"name": "diagnose_jvm", "arguments": arguments, "_meta": {"progressToken": 1}}
+    )
     client.notification("notifications/progress")
     return call
 
@@ -79,7 +81,9 @@ def test_a_heap_dump_names_the_field_and_leaves_no_file_in_a_container(client, v
 def test_healthy_jvms_raise_no_alarm_and_the_result_says_what_it_could_not_judge(client):
     with patient("service", "hoard", version=17) as steady, patient("turnover", version=25) as churning:
         calls = [
-            client.start("tools/call", {"name": "diagnose_jvm", "arguments": {"pid": jvm.pid, "duration_seconds": 4}})
+            client.start(
+                "tools/call", {"name": "diagnose_jvm", "arguments": {"pid": jvm.pid, "duration_seconds": 4}}
+            )
             for jvm in (steady, churning)
         ]
         results = [client.result(call)["structuredContent"] for call in calls]
@@ -89,7 +93,9 @@ def test_healthy_jvms_raise_no_alarm_and_the_result_says_what_it_could_not_judge
         assert "leak is not ruled out" in result["notJudged"][1]
 
 
-def test_it_analyses_here_even_when_ycrash_is_configured_and_points_to_queryreport_only_if_that_is_on(tmp_path):
+def test_it_analyses_here_even_when_ycrash_is_configured_and_points_to_queryreport_only_if_that_is_on(
+    tmp_path,
+):
     allowed = {"YCRASH_FILEPATH_ALLOWLIST": tmp_path}
     with (
         socket.create_server(("127.0.0.1", 0)) as ycrash,
@@ -98,7 +104,9 @@ def test_it_analyses_here_even_when_ycrash_is_configured_and_points_to_queryrepo
     ):
         remote = {"YCRASH_BASE_URL": f"http://127.0.0.1:{ycrash.getsockname()[1]}", "YCRASH_API_KEY": "k"}
         with live_client(env=remote) as bridged:
-            assert finding_ids(answer(bridged, "diagnose_jvm", pid=jvm.pid, duration_seconds=2)) == ["deadlock"]
+            assert finding_ids(answer(bridged, "diagnose_jvm", pid=jvm.pid, duration_seconds=2)) == [
+                "deadlock"
+            ]
         assert select.select([ycrash], [], [], 0)[0] == []
         result = answer(embedded, "diagnose_jvm", pid=jvm.pid, duration_seconds=2)
         locks = answer(embedded, "queryReport", reportId=result["reports"][0]["reportId"], view="locks")

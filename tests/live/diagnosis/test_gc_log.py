@@ -25,12 +25,22 @@ def collect(jvm, times=1):
     ("version", "flags"),
     [
         (8, ["-Xloggc:gc-%p.log"]),
-        (8, ["-Xloggc:gc.log", "-XX:+UseGCLogFileRotation", "-XX:NumberOfGCLogFiles=3", "-XX:GCLogFileSize=8k"]),
+        (
+            8,
+            [
+                "-Xloggc:gc.log",
+                "-XX:+UseGCLogFileRotation",
+                "-XX:NumberOfGCLogFiles=3",
+                "-XX:GCLogFileSize=8k",
+            ],
+        ),
         (17, ["-Xlog:safepoint:file=other.log", "-Xlog:gc*:file=my gc-%t.log:time"]),
         (25, ["-Xlog:safepoint,gc=debug:gc.txt"]),
     ],
 )
-def test_the_log_is_found_however_it_is_named_and_even_if_the_jvm_is_stopped(version, flags, is_stopped, tmp_path):
+def test_the_log_is_found_however_it_is_named_and_even_if_the_jvm_is_stopped(
+    version, flags, is_stopped, tmp_path
+):
     with patient(version=version, flags=flags, cwd=tmp_path) as process:
         jvm = identify(process.pid)
         collect(jvm)

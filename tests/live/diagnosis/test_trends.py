@@ -56,7 +56,9 @@ def test_the_sizes_from_during_a_pause_are_not_taken_for_its_outcome():
 
 @pytest.mark.parametrize("collections_go_on", [True, False])
 def test_a_cache_that_has_filled_is_no_leak(collections_go_on):
-    trends = watched(lambda now: min(20 + 6 * now, 50), full=lambda now: now if collections_go_on else min(now, 5))
+    trends = watched(
+        lambda now: min(20 + 6 * now, 50), full=lambda now: now if collections_go_on else min(now, 5)
+    )
     assert found(trends) == []
     assert not trends.is_undecided()
 
@@ -67,7 +69,9 @@ def test_one_large_load_is_no_leak():
 
 @given(st.floats(0.3, 30), st.floats(0, 1), st.integers(5, 45), st.integers(1, 50))
 def test_garbage_that_old_collections_free_is_never_a_problem(period, phase, live, garbage):
-    trends = watched(lambda now: live + garbage * ((now / period + phase) % 1), full=lambda now: now / period + phase)
+    trends = watched(
+        lambda now: live + garbage * ((now / period + phase) % 1), full=lambda now: now / period + phase
+    )
     assert {severity for _, severity in found(trends)} <= {"info"}
 
 

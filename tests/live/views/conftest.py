@@ -3,7 +3,11 @@ import pytest
 from tests.live.clients import WAYS, live_client
 from tests.live.patients import VERSIONS, patient
 
-FLAGS = ["-Ddb.password=open -sesame", "-Dshop.url=jdbc:mysql://app:sesame@db/shop", "-Duser.timezone=Asia/Tokyo"]
+FLAGS = [
+    "-Ddb.password=open -sesame",
+    "-Dshop.url=jdbc:mysql://app:sesame@db/shop",
+    "-Duser.timezone=Asia/Tokyo",
+]
 
 
 @pytest.fixture(scope="package", params=VERSIONS, ids=lambda version: f"jdk{version}")

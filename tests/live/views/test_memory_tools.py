@@ -70,9 +70,14 @@ def test_collection_and_class_counts_agree_with_jstat(client, jvm):
     collectors = answer(client, "memory_analyzer", operation="gc_stats")["collectors"]
     classes = answer(client, "memory_analyzer", operation="class_loading")
     expected = jstat("-gc")
-    assert [each["collection_count"] for each in collectors[:2]] == [int(expected["YGC"]), int(expected["FGC"])]
+    assert [each["collection_count"] for each in collectors[:2]] == [
+        int(expected["YGC"]),
+        int(expected["FGC"]),
+    ]
     assert classes["total_loaded_class_count"] == int(jstat("-class")["Loaded"])
-    assert classes["loaded_class_count"] + classes["unloaded_class_count"] == classes["total_loaded_class_count"]
+    assert (
+        classes["loaded_class_count"] + classes["unloaded_class_count"] == classes["total_loaded_class_count"]
+    )
 
 
 def test_monitoring_shows_memory(client):
@@ -101,7 +106,11 @@ def test_the_manuals_monitoring_call_works_and_forces_no_collection(client):
 
 @pytest.mark.parametrize(
     ("arguments", "sections"),
-    [({"include_gc": True}, {"gc"}), ({"include_cpu": False}, {"memory", "gc"}), ({}, {"memory", "cpu", "gc"})],
+    [
+        ({"include_gc": True}, {"gc"}),
+        ({"include_cpu": False}, {"memory", "gc"}),
+        ({}, {"memory", "cpu", "gc"}),
+    ],
 )
 def test_sections_are_chosen_or_ruled_out(client, arguments, sections):
     assert answer(client, "system_monitoring", **arguments).keys() - {"pid", "status"} == sections

@@ -26,7 +26,9 @@ def test_loaded_packages_and_classes_can_be_searched(client):
     found = read(client, "app://classpath?action=search&pattern=CLINIC.*ledger")
     assert "java.util.concurrent.locks" in packages[0]["packages"]
     assert all(name.startswith("java.util.concurrent") for name in packages[0]["packages"])
-    assert [(each["name"], each["package"]) for each in found["classes"]] == [("clinic.Patient$Ledger", "clinic")]
+    assert [(each["name"], each["package"]) for each in found["classes"]] == [
+        ("clinic.Patient$Ledger", "clinic")
+    ]
 
 
 def test_class_loaders_name_their_parents(client):
@@ -87,14 +89,20 @@ def test_the_thread_dump_is_filtered_and_has_frames_as_objects(client):
     result = read(client, "app://threads/dump?state=blocked&name=DEBIT&maxDepth=1")
     (thread,) = result["threads"]
     (frame,) = thread["stackTrace"]
-    assert (frame["className"], frame["methodName"], frame["fileName"]) == (MAIN_CLASS, "transfer", "Patient.java")
+    assert (frame["className"], frame["methodName"], frame["fileName"]) == (
+        MAIN_CLASS,
+        "transfer",
+        "Patient.java",
+    )
     assert (thread["lockOwnerName"], thread["stackTraceTruncated"]) == ("credit", True)
     assert thread["lockedMonitors"][0]["className"] == "clinic.Patient$Account"
     assert len(result["deadlocks"]) == 2
 
 
 def test_parts_of_the_thread_dump_can_be_left_out(client):
-    (thread,) = read(client, "app://threads?name=debit&stackTrace=false&locks=false&monitors=false")["threads"]
+    (thread,) = read(client, "app://threads?name=debit&stackTrace=false&locks=false&monitors=false")[
+        "threads"
+    ]
     text = read(client, "app://threads?name=debit&format=text&monitors=false")
     assert not thread.keys() & {"stackTrace", "lockName", "lockedMonitors"}
     assert ("- waiting to lock" in text, "- locked" in text) == (True, False)

@@ -33,7 +33,12 @@ def test_threads_are_listed_with_their_states_and_the_deadlocked_first(client):
 
 def test_a_name_and_a_depth_narrow_the_listing(client):
     result = answer(
-        client, "thread_analyzer", operation="threads", thread_name="deb", include_stack=True, max_stack_depth=1
+        client,
+        "thread_analyzer",
+        operation="threads",
+        thread_name="deb",
+        include_stack=True,
+        max_stack_depth=1,
     )
     (thread,) = result["threads"]
     innermost, rest = thread["stack_trace"]
@@ -53,7 +58,9 @@ def test_a_deadlock_is_shown_as_a_cycle_with_those_behind_it(client):
 
 def test_locks_name_their_holders_and_waiters(client):
     result = answer(client, "thread_analyzer", operation="locks")
-    contested = {lock["owner_thread_name"]: set(lock["waiting_threads"]) for lock in result["contested_locks"]}
+    contested = {
+        lock["owner_thread_name"]: set(lock["waiting_threads"]) for lock in result["contested_locks"]
+    }
     holders = by_name(result["lock_holders"])
     assert contested == {"debit": {"credit", "audit"}, "credit": {"debit"}, "keeper": {"seeker"}}
     assert "ReentrantLock" in holders["keeper"]["synchronizers"][0]["class_name"]
@@ -88,7 +95,9 @@ def test_an_unknown_operation_lists_the_known_ones(client):
 
 
 def test_monitoring_lists_threads_and_their_stacks(client):
-    listed = answer(client, "system_monitoring", operation="threads", thread_name="credit", include_stack=True)
+    listed = answer(
+        client, "system_monitoring", operation="threads", thread_name="credit", include_stack=True
+    )
     (credit,) = listed["threads"]
     stacks = by_name(answer(client, "system_monitoring", operation="thread_stacks")["threads"])
     assert (credit["state"], credit["lock_owner"]) == ("BLOCKED", "debit")
