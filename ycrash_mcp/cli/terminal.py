@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from ycrash_mcp.cli.plain import inert
@@ -33,7 +32,8 @@ _FIGURES: dict[str, Callable[[Any], str]] = {
 def print_result(result: dict[str, Any]) -> None:
     """Everything is printed as `Text`, so that nothing in a name is taken for markup."""
     console = Console(highlight=False)
-    console.width = min(console.width, 110)
+    # Unwrapped in a pipe, so that grep finds a whole sentence.
+    console.width = min(console.width, 110) if console.is_terminal else 1_000_000
     summary = result["summary"]
     figures = [show(summary[key]) for key, show in _FIGURES.items() if summary.get(key) not in (None, [])]
     console.print(Text.assemble((inert(result["input"]["fileName"]), "bold"), f" ({NOUNS[result['kind']]})"))
@@ -46,8 +46,11 @@ def print_result(result: dict[str, Any]) -> None:
         console.print(
             Text.assemble((severity.upper(), _STYLES[severity]), " ", title, (f" [{finding['id']}]", "dim"))
         )
-        advice = Text.assemble(("Next: ", "green"), inert(finding["advice"]))
-        console.print(Padding(Text(inert(finding["evidence"]) + "\n") + advice, (0, 0, 1, 2), expand=False))
+        body = Text.assemble(inert(finding["evidence"]), "\n", ("Next: ", "green"), inert(finding["advice"]))
+        for line in body.wrap(console, console.width - 2):
+            line.rstrip()
+            console.print(Text("  ") + line)
+        console.print()
     for warning in result["warnings"]:
         console.print(Text.assemble(("Note: ", "yellow"), inert(warning)))
     console.print(Text.assemble("Report: ", (result["webReport"], "underline")), soft_wrap=True)
