@@ -58,6 +58,13 @@ def test_html_saves_the_page_but_never_over_the_input(tmp_path):
     assert (tmp_path / GC_LOG.name).read_bytes() == GC_LOG.read_bytes()
 
 
+def test_names_survive_a_locale_that_cannot_show_them(tmp_path):
+    (tmp_path / "dump.txt").write_bytes(THREAD_DUMP.read_bytes().replace(b"transfer-1", "Zoë".encode()))
+    env = {"LC_ALL": "C", "PYTHONUTF8": 0, "PYTHONCOERCECLOCALE": 0, "PYTHONIOENCODING": ""}
+    assert r'"Zo\u00eb"' in command("analyze", "--json", tmp_path / "dump.txt", env=env).stdout
+    assert r'"Zo\xeb"' in command("analyze", tmp_path / "dump.txt", env=env).stdout
+
+
 def test_fail_on_sets_the_exit_status(tmp_path):
     (tmp_path / "idle.txt").write_text(
         '"main" #1 prio=5 os_prio=0 tid=0x1 nid=0x2 waiting on condition [0x3]\n'

@@ -1,10 +1,9 @@
 """Output for programs, and users' text made safe for a terminal."""
 
+import json
 import re
 import sys
 from typing import Any
-
-import msgspec
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -15,11 +14,10 @@ def inert(text: str) -> str:
 
 
 def print_json(value: Any) -> None:
-    """On one line, or indented for a person at a terminal."""
-    content = msgspec.json.encode(value)
-    if sys.stdout.isatty():
-        content = msgspec.json.format(content)
-    print_text(content.decode())
+    """ASCII, which reads the same in any locale. On one line, or indented for a person at a terminal."""
+    print_text(
+        json.dumps(value, indent=2) if sys.stdout.isatty() else json.dumps(value, separators=(",", ":"))
+    )
 
 
 def print_text(text: str) -> None:

@@ -1,5 +1,6 @@
 """Results and progress for a person at a terminal."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -31,6 +32,7 @@ _FIGURES: dict[str, Callable[[Any], str]] = {
 
 def print_result(result: dict[str, Any]) -> None:
     """Everything is printed as `Text`, so that nothing in a name is taken for markup."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     console = Console(highlight=False)
     # Unwrapped in a pipe, so that grep finds a whole sentence.
     console.width = min(console.width, 110) if console.is_terminal else 1_000_000
