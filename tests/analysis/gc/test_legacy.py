@@ -10,6 +10,22 @@ SHAPES = {
     ),
     "bare CMS marks": ("1.0: [GC 900K(2000K), 0.001 secs]\n", [("phase", 1)]),
     "bare ParNew": ("1.0: [ParNew 900K->100K(2000K), 0.004 secs]\n", [("young", 4)]),
+    "bare ParNew split by tenuring": (
+        "1.0: [ParNew\nDesired survivor size 8 bytes, new threshold 1 (max 4)\n 9K->2K(99K), 0.004 secs]\n",
+        [("young", 4)],
+    ),
+    "scavenge inside a remark, with no causes or details": (
+        "1.0: [GC  13K(99K), 0.001 secs]\n2.0: [GC {Heap before GC invocations=2 (full 1):\n"
+        "2.0: [GC  14K->9K(99K), 0.003 secs]\nHeap after GC invocations=3 (full 1):\n}\n"
+        " 9K(99K), 0.005 secs]\n",
+        [("phase", 1), ("phase", 5)],
+    ),
+    "early Shenandoah": ("1.0: [Pause Init-Mark, 2.000 ms]\n", [("phase", 2)]),
+    "GraalVM with time stamps": (
+        "[120 msec: Incremental GC (CollectOnAllocation) 900K->100K, 0.002 secs]\n"
+        "[950 msec: Full GC (CollectOnAllocation) 900K->100K, 0.02 secs]\n",
+        [("young", 2), ("full", 20)],
+    ),
     "promotion failure split by tenuring": (
         "1.0: [GC 1.0: [ParNew (0: promotion failure size = 2)  (3: promotion failure size = 9)  "
         "(promotion failed)\n"

@@ -68,11 +68,47 @@ def test_a_leak_of_arrays_that_waste_half_of_each_region_ends_at_half_the_heap()
     assert problems(gc(header() + climb + pause(6, 0.52, 9, FULL, 500, 499)))[0] == "memory-leak"
 
 
-def test_an_old_generation_that_has_not_been_collected_yet_is_not_a_leak():
-    assert (
-        problems(gc(header() + "".join(pause(n, n * 60, before=n + 200, after=n) for n in range(1, 600))))
-        == []
+def rising(sizes, every=1.0, **options):
+    return "".join(
+        pause(n, n * every, before=size + 100, after=size, **options) for n, size in enumerate(sizes, 1)
     )
+
+
+def test_a_climb_that_no_old_collection_has_tested_is_a_suspicion_and_causes_nothing():
+    analysis = gc(header("Parallel") + rising(range(10, 600, 10), ms=200))
+    leak = finding(analysis, "memory-leak")
+    assert (leak.severity, problems(analysis)) == ("info", ["low-throughput"])
+    assert "not confirmed" in leak.title
+    assert "heap dump" in leak.advice
+    assert "causedBy" not in finding(analysis, "low-throughput").details
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [range(10, 300, 5), [*range(10, 600, 20), *[600] * 30], [*range(10, 700, 10), *range(560, 720, 10)]],
+    ids=["low", "levelled off", "partly taken back"],
+)
+def test_other_climbs_raise_no_suspicion(sizes):
+    assert not finding(gc(header("Parallel") + rising(sizes)), "memory-leak")
+
+
+@pytest.mark.parametrize(("stage", "severity"), [("Normal", "critical"), ("Prepare Mixed", "info")])
+def test_a_g1_marking_that_finds_nothing_to_collect_confirms_a_leak(stage, severity):
+    text = header() + rising(range(30, 600, 30), title="Young (Normal) (G1 Evacuation Pause)")
+    text += pause(20, 19.1, 1, "Remark", 580, 580) + pause(20, 19.2, 1, "Cleanup", 580, 580)
+    text += pause(21, 20, 5, f"Young ({stage}) (G1 Evacuation Pause)", 700, 600)
+    assert finding(gc(text), "memory-leak").severity == severity
+
+
+def test_a_leak_that_slows_down_in_a_nearly_full_heap_is_one():
+    sizes = [1250 * done - 450 * done**2 for done in (n / 60 for n in range(1, 61))]
+    assert problems(gc(header("Serial") + rising(sizes, title=FULL)))[0] == "memory-leak"
+
+
+@pytest.mark.parametrize(("ms", "first"), [(1990, "memory-leak"), (1200, "consecutive-full-gc")])
+def test_a_leak_is_named_however_long_the_jvm_then_does_nothing_but_collect(ms, first):
+    spiral = "".join(pause(50 + n, 12 + n * 2, ms, FULL, 990, min(800 + n * 8, 985)) for n in range(300))
+    assert problems(gc(header("Serial") + rising(range(20, 800, 20), every=0.25) + spiral))[0] == first
 
 
 def test_start_up_is_not_a_problem():
@@ -130,6 +166,21 @@ def test_full_collections_that_are_far_apart_and_free_plenty_are_not_consecutive
 def test_explicit_collections_matter_when_they_are_frequent(every, count, severity):
     text = header() + steady(count, every=every, ms=100, title="Full (System.gc())")
     assert finding(gc(text), "explicit-gc").severity == severity
+
+
+@pytest.mark.parametrize(
+    ("cause", "tool"),
+    [
+        ("Diagnostic Command", "jcmd GC.run"),
+        ("Heap Inspection Initiated GC", "jmap -histo:live"),
+        ("Heap Dump Initiated GC", "GC.heap_dump"),
+    ],
+)
+def test_collections_that_a_tool_asks_for_are_not_blamed_on_the_code(cause, tool):
+    found = finding(gc(header() + steady(9, ms=100, title=f"Full ({cause})")), "explicit-gc")
+    assert (found.severity, found.title) == ("warning", f"9 collections requested by {cause}")
+    assert tool in found.advice
+    assert "System.gc()" not in found.advice
 
 
 @pytest.mark.parametrize(

@@ -135,3 +135,16 @@ def test_a_jvm_that_has_not_collected_yet_gets_a_report_that_says_so():
     assert analysis.summary["pauseCount"] == 0
     assert "maxPauseMs" not in analysis.summary
     assert "no collection" in analysis.warnings[0]
+
+
+def test_an_initial_mark_with_no_cause_shows_cms():
+    assert gc("[0.2s] GC(1) Pause Initial Mark 4M->4M(256M) 1.0ms\n").summary["collector"] == "CMS"
+
+
+def test_g1_s_young_capacity_is_no_more_than_the_old_generation_leaves():
+    text = (
+        "[0.1s] Heap Region Size: 1M\n[1.0s] GC(0) Eden regions: 6->0(44)\n"
+        "[1.0s] GC(0) Survivor regions: 1->1(2)\n[1.0s] GC(0) Old regions: 9->9\n"
+        "[1.0s] GC(0) Pause Young (Normal) (G1 Evacuation Pause) 16M->10M(24M) 1.0ms\n"
+    )
+    assert gc(text).sections["jvmHeapSize"]["youngGen"]["allocatedSize"] == "15 mb"

@@ -8,7 +8,8 @@ _RECORDS = (
     rb"GC(?:(?<=\[GC)|(?<=\[Full GC)|(?<=\[Incremental GC))"
     rb"(?:--|\s*[\[\d]|\s*\([A-Z]|\s*\n|Adaptive| pause| remark| cleanup| concurrent-)",
     rb"\[Pause (?:Init|Final|Full|Degenerated)\b",
-    rb"\[ParNew \d+K->",
+    rb"\[ParNew(?: \d+K->|\s+Desired survivor)",
+    rb" msec: (?:Full|Incremental) GC \(",
     rb"\] Using (?:G1|Serial|Parallel|Concurrent Mark Sweep|Shenandoah|The Z Garbage Collector|Epsilon)\b",
     rb"CommandLine flags: -XX:",
     rb"<(?:verbosegc|exclusive-end |time totalms=)",

@@ -6,7 +6,7 @@ from ycrash_mcp.analysis.gc.formats import headers, hotspot, unified
 from ycrash_mcp.analysis.gc.formats.line import Line
 
 MAX_LINE_LENGTH = 1 << 15
-_LEGACY_OPENING = re.compile(r"\[(?:GC|Full GC|Inc|Pause |Concurrent |(?:AS)?CMS-|ParNew|Metaspace)")
+_LEGACY_OPENING = re.compile(r"\[(?:GC|Full GC|Inc|Pause |Concurrent |(?:AS)?CMS-|ParNew|Metaspace|0 msec: )")
 
 
 def read(line: Line) -> None:

@@ -28,7 +28,7 @@ SPACES = {
 QUALIFIER = r"\((?:[^()\[\]]{1,80}+|\(\)){1,3}+\)"
 _QUALIFIER = re.compile(QUALIFIER)
 _STAGES = {"Normal", "Concurrent Start", "Concurrent End", "Prepare Mixed", "Mixed"}
-_SHENANDOAH = re.compile(r"Pause (?:Init |Final |Degenerated)")
+_SHENANDOAH = re.compile(r"Pause (?:Init[ -]|Final[ -]|Degenerated)")
 _CAUSES = {"System": "System.gc()", "java.lang.System.gc()": "System.gc()", "No GC": "", "null": ""}
 _TRIGGERS = {
     "System.gc()": "System.gc()",
@@ -71,6 +71,8 @@ def pause_label(line: Line, title: str) -> Label:
     label = Label("phase", f"{name} ({stage})" if stage else name, cause, failure)
     if stage in _STAGES or cause.startswith("G1") or name in ("Pause Cleanup", "Pause Mixed"):
         line.hints.add("G1")
+    if name == "Pause Initial Mark" and not cause:
+        line.hints.add("CMS")
     if name.endswith(("Full GC", "Incremental GC")):
         line.hints.add("GraalVM-Serial")
     if name.startswith(("Pause Mark ", "Pause Relocate ")):

@@ -22,9 +22,10 @@ _TOKENS = {
     "concurrent": r"\[(?:GC |(?:AS)?CMS-)concurrent-[^\[\]]{0,100}\]?",
     "announcement": r"\[(?:Pause|Concurrent) [^\[\]]{1,160}, start\]",
     "shenandoah_phase": r"\[Concurrent [^\[\]]{1,160}, 0[.,]0 ms\]",
-    "shenandoah_pause": r"\[Pause (?:Full(?: GC)?|Degenerated GC|(?:Init|Final) +(?:Update Refs|[A-Z][a-z]+))"
-    rf"(?: {hotspot.QUALIFIER})*",
-    "record": r"\[(?:Full GC(?!\])|Inc(?:remental)? GC|GC (?:pause|remark|cleanup)|ParNew(?= 0K->)"
+    "shenandoah_pause": r"\[Pause (?:Full(?: GC)?|Degenerated GC"
+    rf"|(?:Init|Final)[ -]+(?:Update Refs|[A-Z][a-z]+))(?: {hotspot.QUALIFIER})*",
+    "record": r"\[(?:(?P<_millis>0) msec: (?=Full GC|Inc))?"
+    r"(?:Full GC(?!\])|Inc(?:remental)? GC|GC (?:pause|remark|cleanup)|ParNew(?= 0K->)"
     rf"|GC(?=\s*(?:[0,({{\[]|--|$|{_INTERRUPTIONS}))|(?<=0: \[)GC(?! ref-proc| Worker|[\]-]))",
     "times": r"\[Times: [^\[\]]{1,80}\]",
     "regions": r"\[Eden: [^\[\]]{1,200}\]",
@@ -91,12 +92,14 @@ class _Reader:
         if self.record and self._is_nested(token):
             self.inside.append(_NESTED)
             return
-        name = token[0][1:]
+        name = token[0][1:].removeprefix("0 msec: ")
         marking = name in ("GC remark", "GC cleanup")
         self._begin(
             token, Label("phase" if marking else "young", name, old="marked" if "remark" in name else "")
         )
         self.line.put("stamped_at_start", Value(1))
+        if token["_millis"]:
+            self.line.put("uptime", self.line.number(token, "_millis", 1e-3))
         if name == "Full GC":
             self._becomes_full()
         if name.startswith("GC "):
@@ -120,13 +123,18 @@ class _Reader:
         cause = _CAUSE.match(self.line.text, token.end())
         if self.record.name == "CMS Final Remark":
             return not cause or cause[1] in ("CMS Final Remark", "No GC")
-        return not cause and self.just_opened and self.record.name == "GC"
+        # With no causes and no details, a remark shows only by coming after an initial mark.
+        return not cause and self.record.name == "GC" and (self.just_opened or self.line.state.marking)
 
     def _becomes_full(self) -> None:
         if self.record:
             self.record = replace(self.record, kind="full", old="collected", fulls=1)
 
     def _space(self, token: re.Match[str]) -> None:
+        if not self.record and token[0] == "[ParNew" and not self.line.text[token.end() :].strip():
+            # A record with no details, whose sizes come after the tenuring distribution.
+            self._record(token)
+            return
         space, hint = hotspot.SPACES[token[0][1:]]
         self.inside.append(space)
         if self.record:

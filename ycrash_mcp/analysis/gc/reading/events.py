@@ -61,8 +61,9 @@ def complete(events: Table, labels: list[Label], region_size: float | None) -> N
             survivors = events[f"survivor_{part}"]
             survivors = np.where(np.isnan(survivors), events["survivor_after"], survivors)
             events[f"young_{part}"] = events[f"young_{part}"] + np.nan_to_num(survivors)
-        # Eden's target and the survivors' are set apart, and can add up to more than there is.
-        events["young_capacity"] = np.minimum(events["young_capacity"], events["heap_capacity"])
+        # Eden's target and the survivors' are set apart, and can add up to more than is free.
+        old = np.maximum(np.nan_to_num(events["heap_after"] - events["young_after"]), 0)
+        events["young_capacity"] = np.minimum(events["young_capacity"], events["heap_capacity"] - old)
     if "reclaimed" in events:
         events["reclaimed"] = events["reclaimed"] + np.nan_to_num(events["reclaimed_large"])
         if "heap_before" not in events:

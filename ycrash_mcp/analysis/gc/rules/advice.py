@@ -7,6 +7,13 @@ from ycrash_mcp.analysis.gc.model import Jvm, Label
 
 _ANDROID = ("ART", "Dalvik")
 _NOT_HOTSPOT = (*_ANDROID, "OpenJ9", "GraalVM-Serial")
+_TOOLS = {
+    "Diagnostic Command": "jcmd GC.run",
+    "Heap Dump": "heap dumps (jcmd GC.heap_dump, jmap -dump:live)",
+    "Heap Inspection": "class histograms (jcmd GC.class_histogram, jmap -histo:live)",
+    "JvmtiEnv": "the profiler or other JVMTI agent that forces collections",
+    "rasdump": "dumps (-Xdump, jcmd Dump.heap)",
+}
 
 PINNED = (
     "Find the native code that holds Java arrays through GetPrimitiveArrayCritical, often a compression or "
@@ -38,6 +45,13 @@ def leak(jvm: Jvm) -> str:
     )
 
 
+def possible_leak(jvm: Jvm) -> str:
+    return (
+        f"Take {_heap_dump(jvm)}, which shows only what is live, or keep logging until the old generation "
+        "has been collected twice. If the heap stays this full and goes on rising, it is a leak."
+    )
+
+
 def explicit_gc(jvm: Jvm) -> str:
     text = "Find what calls System.gc() and remove the call."
     if jvm.collector in (*_ANDROID, "GraalVM-Serial"):
@@ -47,6 +61,11 @@ def explicit_gc(jvm: Jvm) -> str:
         return f"{text} Until then, -XX:+ExplicitGCInvokesConcurrent makes these collections concurrent."
     flag = "-Xdisableexplicitgc" if jvm.collector == "OpenJ9" else "-XX:+DisableExplicitGC"
     return f"{text} {flag} ignores the calls, but direct buffers may then be freed too late."
+
+
+def tool_gc(cause: str) -> str:
+    tool = next((tool for start, tool in _TOOLS.items() if cause.startswith(start)), "the tool that asks")
+    return f"Find who or what runs {tool}, often a script or a monitoring agent, and keep it off a busy JVM."
 
 
 def metaspace(jvm: Jvm, *, start_up: bool) -> str:

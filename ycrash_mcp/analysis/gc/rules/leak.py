@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct
 
 from ycrash_mcp.analysis.contract import Finding
-from ycrash_mcp.analysis.gc.figures import most, present, whole
+from ycrash_mcp.analysis.gc.figures import most, present, stopped_ms, whole
 from ycrash_mcp.analysis.gc.model import Floats, GcLog, Indexes, Mask, Table
 from ycrash_mcp.analysis.gc.rules import advice
 from ycrash_mcp.analysis.gc.rules.diagnosis import Diagnosis, diagnosis, place, time_range
@@ -26,6 +26,8 @@ _LONG_SECONDS = 600
 """A shorter climb could be an application starting up, so it has to go further to count."""
 _SWEEP_EVENTS = 12
 """The old generation's garbage is taken to be gone this many events after it was marked."""
+_CREEP = np.array([0.1, 0.25])
+"""How much of the climb to an exhausted heap may have come slowly, between full collections."""
 _THIRDS = [0, 1, 2, 4]
 _WINDOW_STARTS = (0.1, 0.3, 0.5, 0.75, 0.9)
 """A leak may begin at any time. The first tenth is always left to start-up."""
@@ -59,11 +61,14 @@ class _Window(Struct):
 
 
 def memory_leak(log: GcLog) -> Diagnosis | None:
-    growths = [growth for heap in _heaps(log) if (growth := heap.growth())]
-    if not growths:
-        return None
-    growth = max(reversed(growths), key=lambda growth: growth.exhausted)
+    heaps = list(_heaps(log))
+    growths = [growth for heap in heaps if (growth := heap.growth())]
     events = np.zeros(len(log.events), np.bool_)
+    if not growths:
+        # It accounts for no event, since a suspicion must not be named as the cause of anything.
+        climb = next((climb for heap in reversed(heaps) if (climb := heap.climb())), None)
+        return Diagnosis(_suspicion(log, climb), events) if climb else None
+    growth = max(reversed(growths), key=lambda growth: growth.exhausted)
     events[growth.rows.min() : growth.rows.max() + 1] = True
     return diagnosis(log, _finding(log, growth, len(growths)), events)
 
@@ -85,10 +90,13 @@ def _heaps(log: GcLog) -> Iterator["_Heap"]:
         "level": level[rows],
         "time": time,
         "capacity": events["heap_capacity"][rows],
-        "freed": freed[rows],
+        # What is allocated during a concurrent cycle hides what it freed.
+        "freed": np.fmax(freed, events["reclaimed"])[rows],
+        "stopped": stopped_ms(log)[rows] / 1e3,
         "collected": collected[rows].astype(np.float64),
         "stuck": stuck[rows].astype(np.float64),
         "marked": marks.astype(np.float64),
+        "swept": _ends_g1_cycle(log)[rows].astype(np.float64),
     }
     owners = np.nan_to_num(events["process"] if "process" in events else events["run"])[rows]
     order = np.lexsort((np.nan_to_num(time), owners))
@@ -98,6 +106,18 @@ def _heaps(log: GcLog) -> Iterator["_Heap"]:
         if len(part) >= _MIN_EVENTS:
             own = Table({name: values[part] for name, values in columns.items()}, len(part))
             yield _Heap(rows[part], own, log.runs[int(events["run"][rows[part[0]]])].max_heap, snug=snug)
+
+
+def _ends_g1_cycle(log: GcLog) -> Mask:
+    """The young collections that show G1 done with the garbage that its last marking found, if any."""
+    young = log.of_kind("young")
+    cleanup = log.where(lambda label: label.name in ("Pause Cleanup", "GC cleanup"))
+    # Before JDK 11, the collection that prepares for mixed ones looks like any other.
+    plain = log.where(lambda label: label.name.endswith(("(Normal)", "(Concurrent Start)")))
+    ends = np.zeros_like(young)
+    ends[1:] = (cleanup[:-1] & plain[1:]) | (log.of_kind("mixed")[:-1] & young[1:])
+    ends[2:] |= cleanup[:-2] & young[1:-1] & young[2:]
+    return ends
 
 
 def _freed_nothing(log: GcLog, freed: Floats) -> Mask:
@@ -110,6 +130,10 @@ def _freed_nothing(log: GcLog, freed: Floats) -> Mask:
     return futile & np.roll(futile, 1)
 
 
+def _least_from_then_on(sizes: Floats) -> Floats:
+    return np.minimum.accumulate(sizes[::-1])[::-1]
+
+
 class _Heap:
     """One JVM's measured events. `rows` has their places in the log, and all other indexes are into it."""
 
@@ -118,9 +142,11 @@ class _Heap:
         self.level, self.capacity, self.freed = events["level"], events["capacity"], events["freed"]
         self.timed = not np.isnan(events["time"]).any()
         self.time = np.maximum.accumulate(x_axis(events["time"]))
+        self.stopped = events["stopped"] * self.timed
         self.limit = stated_limit or most(self.capacity) or np.nan
         self.collected, self.marked = np.flatnonzero(events["collected"]), np.flatnonzero(events["marked"])
         self.exact = np.flatnonzero(events["collected"] + events["marked"])
+        self.last_swept = np.flatnonzero(events["swept"]).max(initial=-1)
         # A JVM that could still grow its heap would not leave it this full.
         self.room = np.where(self.capacity >= 0.8 * self.limit, self.capacity, self.limit)
         # Survivor spaces, reserves and fragmentation can end a heap well short of its size.
@@ -132,27 +158,49 @@ class _Heap:
             return None
         end = len(floor) - 1
         exhausted = self._is_exhausted(end, floor[end])
-        # Near the limit the application hardly runs, so the climb slows down without having ended.
-        top = int(np.searchsorted(floor, floor[end] - 0.1 * (floor[end] - floor[0]))) if exhausted else end
-        if self.time[top] <= self.time[0] or (exhausted and self._filled_at_start_up(top)):
-            return None
-        for window in self._windows(floor, top):
-            start = window.times[0]
-            growth = _Growth(
-                rows=self.rows[np.searchsorted(self.time, start) :],
-                last_row=int(self.rows[end]),
-                start_bytes=float(window.sizes[0]),
-                end_bytes=float(floor[end]),
-                seconds=float(window.times[-1] - start),
-                rate=window.rise / max(float(window.times[-1] - start), 1e-9),
-                old_collections=self._old_collections(start, self.time[end]),
-                limit=self.limit,
-                limit_known=bool(self.stated_limit) or self._capacity_is_settled(window.times[2]),
-                exhausted=exhausted,
-            )
+        tops = [end]
+        if exhausted:
+            # Near the limit the application hardly runs, so the climb slows down without having ended.
+            tops = np.searchsorted(floor, floor[end] - _CREEP * (floor[end] - floor[0])).tolist()
+            if self._filled_at_start_up(tops[0]):
+                return None
+        tops = [top for top in tops if self.time[top] > self.time[0]]
+        for window in (window for top in tops for window in self._windows(floor, top)):
+            growth = self._measured(window, floor, exhausted=exhausted)
             if self._is_leak(growth, window) and (exhausted or self._goes_on(growth, end)):
                 return growth
         return None
+
+    def climb(self) -> _Growth | None:
+        """A steady rise to a high level, over the whole run, that may still turn out to be garbage."""
+        if not self.limit > 0 or self.time[-1] - self.time[0] < 1:
+            return None
+        floor = _least_from_then_on(self.level)
+        window = next(self._windows(floor, len(floor) - 1))
+        growth = self._measured(window, floor, exhausted=False)
+        high = floor[-1] >= 0.45 * self.limit and window.rise >= 0.25 * self.limit
+        if not (growth.limit_known and high) or self._levels_off(window):
+            return None
+        # Once a collection has taken back a good part of the rise, the rest is likely to be garbage too.
+        recovered = (self.level - floor)[self.time >= window.times[0]].max() > 0.08 * self.limit
+        measured = np.count_nonzero(np.diff(np.searchsorted(self.time, window.times[_THIRDS], "right"))) >= 2
+        even = np.diff(window.sizes[_THIRDS]).min() >= 0.18 * window.rise
+        return growth if measured and even and not recovered else None
+
+    def _measured(self, window: _Window, floor: Floats, *, exhausted: bool) -> _Growth:
+        start, end = window.times[0], len(floor) - 1
+        return _Growth(
+            rows=self.rows[np.searchsorted(self.time, start) :],
+            last_row=int(self.rows[end]),
+            start_bytes=float(window.sizes[0]),
+            end_bytes=float(floor[end]),
+            seconds=float(window.times[-1] - start),
+            rate=window.rise / max(float(window.times[-1] - start), 1e-9),
+            old_collections=self._old_collections(start, self.time[end]),
+            limit=self.limit,
+            limit_known=bool(self.stated_limit) or self._capacity_is_settled(window.times[2]),
+            exhausted=exhausted,
+        )
 
     def _envelope(self) -> Floats | None:
         """For each event up to the last exact one, the least that the heap holds from then on."""
@@ -164,7 +212,7 @@ class _Heap:
         full = self.collected[(self.stuck | (self.level >= _EXHAUSTED * self.room))[self.collected]]
         if len(full) and not self.snug and self._share_of_run(full[-1]) > 0.85:
             end, horizon = int(full[-1]), int(full[-1]) + 1
-        return np.minimum.accumulate(self.level[:horizon][::-1])[::-1][: end + 1]
+        return _least_from_then_on(self.level[:horizon])[: end + 1]
 
     def _windows(self, floor: Floats, top: int) -> Iterator[_Window]:
         end = len(floor) - 1
@@ -183,7 +231,7 @@ class _Heap:
         """The last event after which the heap held little but live objects."""
         found = self.collected[-1:].tolist()
         bounds = np.append(self.marked, len(self.level))
-        if len(bounds) > 1 and bounds[-1] - bounds[-2] <= _SWEEP_EVENTS:
+        if len(bounds) > 1 and bounds[-1] - bounds[-2] <= _SWEEP_EVENTS and self.last_swept < bounds[-2]:
             bounds = bounds[:-1]
         if len(bounds) > 1 and bounds[-1] > bounds[-2]:
             found.append(int(bounds[-2] + np.argmin(self.level[bounds[-2] : bounds[-1]])))
@@ -200,8 +248,12 @@ class _Heap:
         if self.timed and self.time[top] - self.time[0] >= 120:
             return False
         # Loading keeps most of what it allocates, while work that leaks makes far more garbage.
-        loading = np.nansum(self.freed[:top]) < self.level[top]
-        return self._share_of_run(top) < (0.5 if loading else 0.2)
+        if np.nansum(self.freed[:top]) < self.level[top]:
+            return self._share_of_run(top) < 0.5
+        # However long a JVM then spends in full collections, only the time that it ran says it had started.
+        ran_before = self.time[top] - self.time[0] - self.stopped[:top].sum()
+        ran_after = self.time[-1] - self.time[top] - self.stopped[top:-1].sum()
+        return self._share_of_run(top) < 0.2 and bool(ran_before < ran_after)
 
     def _old_collections(self, start: float, end: float) -> int:
         times = self.time[self.exact]
@@ -219,9 +271,11 @@ class _Heap:
         thirds = np.diff(window.sizes[_THIRDS]) / window.rise
         if growth.exhausted:
             return bool(thirds.min() >= 0.1 and window.rise >= 0.15 * self.limit)
-        if thirds.min() < 0.12 or thirds[-1] < 0.23 or self._levels_off(window):
-            return False
         grown, filled = window.rise / self.limit, growth.end_bytes / self.limit
+        # In a nearly full heap the collector slows the application down, and the leak with it.
+        slowed = growth.limit_known and filled >= 0.75 and grown >= 0.4
+        if thirds.min() < 0.12 or (thirds[-1] < 0.23 and not slowed) or self._levels_off(window):
+            return False
         long = self.timed and growth.seconds >= _LONG_SECONDS
         if long and growth.old_collections >= 3 and (not window.late or filled >= 0.5):
             return (
@@ -294,6 +348,21 @@ def _finding(log: GcLog, growth: _Growth, runs: int) -> Finding:
         advice.leak(log.jvm),
         details,
     )
+
+
+def _suspicion(log: GcLog, climb: _Growth) -> Finding:
+    timed = not np.isnan(log.events["time"][climb.last_row])
+    rise = f"from {size_text(climb.start_bytes)} to {size_text(climb.end_bytes)}"
+    evidence = (
+        f"The heap after collection rose steadily {rise}"
+        + (f" in {duration_text(climb.seconds * 1e3)}" if timed else "")
+        + f", and was {climb.end_bytes / climb.limit:.0%} of the {size_text(climb.limit)} heap "
+        f"{place(log, climb.last_row)}. The log ends before a collection of the old generation shows how "
+        "much of that is live, so it cannot tell a leak from garbage that is yet to be collected."
+    )
+    title = f"Possible memory leak, not confirmed: the heap after collection rose {rise}"
+    details = time_range(log, log.events, np.sort(climb.rows))
+    return Finding("memory-leak", "info", title, evidence, advice.possible_leak(log.jvm), details)
 
 
 def _rate_text(per_second: float) -> str:

@@ -3,14 +3,21 @@
 import numpy as np
 
 from ycrash_mcp.analysis.contract import Finding, Severity
-from ycrash_mcp.analysis.gc.figures import most, stopped_ms
+from ycrash_mcp.analysis.gc.figures import grouped, most, stopped_ms
 from ycrash_mcp.analysis.gc.model import GcLog, Indexes, Label, Mask
 from ycrash_mcp.analysis.gc.rules import advice
 from ycrash_mcp.analysis.gc.rules.diagnosis import Diagnosis, described, diagnosis, longest, place
 from ycrash_mcp.units import counted, duration_text, size_text
 
-_EXPLICIT = ("System.gc()", "Diagnostic Command", "Explicit", "GC_EXPLICIT")
-_BY_TOOLS = ("Heap Dump", "Heap Inspection", "JvmtiEnv", "rasdump", "Full GC for -Xshare")
+_BY_CODE = ("System.gc()", "Explicit", "GC_EXPLICIT")
+_BY_TOOLS = (
+    "Diagnostic Command",
+    "Heap Dump",
+    "Heap Inspection",
+    "JvmtiEnv",
+    "rasdump",
+    "Full GC for -Xshare",
+)
 _METASPACE_EXHAUSTED = ("Metadata GC Clear Soft References", "Last ditch collection")
 _METASPACE = ("Metadata GC Threshold", "Permanent Generation Full", *_METASPACE_EXHAUSTED)
 _START_UP_SECONDS = 600
@@ -18,7 +25,7 @@ _START_UP_SECONDS = 600
 
 def is_requested(label: Label) -> bool:
     """Whether code or a tool asked for the collection."""
-    return label.cause in _EXPLICIT or label.cause.startswith(_BY_TOOLS)
+    return label.cause in _BY_CODE or label.cause.startswith(_BY_TOOLS)
 
 
 def is_for_heap_space(label: Label) -> bool:
@@ -33,7 +40,7 @@ def _requests(log: GcLog, events: Mask) -> Mask:
 
 
 def explicit_gc(log: GcLog) -> Diagnosis | None:
-    events = log.where(lambda label: label.cause in _EXPLICIT)
+    events = log.where(is_requested)
     if not events.any():
         return None
     count = int(_requests(log, events).sum())
@@ -44,7 +51,7 @@ def explicit_gc(log: GcLog) -> Diagnosis | None:
     dominant = count >= 5 and share is None and stopped.sum() >= stopped_ms(log).sum() / 2
     # Android's own framework asks for collections all the time.
     problem = (frequent or costly or dominant) and log.jvm.collector not in ("ART", "Dalvik")
-    causes = sorted({label.cause for label in log.labels if label.cause in _EXPLICIT})
+    causes = list(grouped([label.cause for label in log.labels], log.label_indexes[events], stopped))
     evidence = f"{counted(count, 'collection')} had the cause {' or '.join(causes)}"
     if count > 2 and log.seconds:
         evidence += f", one every {duration_text(log.seconds * 1e3 / count)} on average"
@@ -55,10 +62,11 @@ def explicit_gc(log: GcLog) -> Diagnosis | None:
         )
     else:
         evidence += f". The first was {place(log, np.argmax(events))}."
-    title = f"{counted(count, 'collection')} requested by {causes[-1]}"
-    finding = Finding(
-        "explicit-gc", "warning" if problem else "info", title, evidence, advice.explicit_gc(log.jvm)
+    title = f"{counted(count, 'collection')} requested by {' or '.join(causes[:2])}"
+    tips = dict.fromkeys(
+        advice.explicit_gc(log.jvm) if cause in _BY_CODE else advice.tool_gc(cause) for cause in causes
     )
+    finding = Finding("explicit-gc", "warning" if problem else "info", title, evidence, " ".join(tips))
     return diagnosis(log, finding, events)
 
 
