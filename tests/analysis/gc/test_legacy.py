@@ -1,6 +1,7 @@
 import pytest
 
 from tests.analysis.gc.logs import events, gc, pauses
+from ycrash_mcp.analysis.gc.signature import recognises
 
 TIMES = " [Times: user=0.30 sys=0.01, real=0.20 secs]\n"
 SHAPES = {
@@ -158,3 +159,12 @@ def test_secrets_among_the_flags_are_masked():
     analysis = gc(flags + SHAPES["bare"][0])
     assert "hunter2" not in repr(analysis)
     assert (analysis.summary["collector"], analysis.summary["maxHeapBytes"]) == ("Parallel", 1 << 20)
+
+
+def test_a_log_whose_records_all_open_with_the_heap_s_layout_is_recognised():
+    assert recognises(b"2.0: [GC {Heap before gc invocations=4:\n")
+
+
+def test_g1_s_ergonomics_show_the_collector():
+    text = "1.0: [Full GC 1.0: [G1Ergonomics (Heap Sizing) shrink the heap]\n 10M->9M(20M), 0.1 secs]\n"
+    assert gc(text).summary["collector"] == "G1"

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.analysis.gc.logs import events, gc, pauses
+from ycrash_mcp.analysis.gc.signature import recognises
 
 OPENJ9 = """\
 <?xml version="1.0" ?>
@@ -41,6 +42,7 @@ IBM_JAVA_5 = """\
   <gc type="scavenger" id="1" totalid="1" intervalms="0.000">
     <nursery freebytes="900" totalbytes="1000" percent="90" />
     <tenured freebytes="4900" totalbytes="9000" percent="54" />
+    <time totalms="11.000" />
   </gc>
   <nursery freebytes="800" totalbytes="1000" percent="80" />
   <time totalms="12.500" />
@@ -78,6 +80,10 @@ def test_the_layout_of_ibm_java_5_is_read():
 def test_each_of_art_s_paused_values_is_a_pause(prefix):
     assert pauses(prefix + ART) == [("phase", 0.676), ("young", 1.5)]
     assert events(prefix + ART)[-1]["heapBeforeBytes"] == 8 << 20
+
+
+def test_a_dalvik_collection_that_freed_next_to_nothing_is_recognised():
+    assert recognises(b"D/dalvikvm( 9050): GC_FOR_ALLOC freed <1K, 65% free 3571K/9991K, paused 20ms")
 
 
 def test_dalvik_is_read():

@@ -6,14 +6,14 @@ import re
 _RECORDS = (
     rb"GC\(\d+\) (?:[yYO]: )?(?:Pause|Concurrent|Garbage Collection|M..or Collection|Full GC|Incremental GC)",
     rb"GC(?:(?<=\[GC)|(?<=\[Full GC)|(?<=\[Incremental GC))"
-    rb"(?:--|\s*[\[\d]|\s*\([A-Z]|\s*\n|Adaptive| pause| remark| cleanup| concurrent-)",
+    rb"(?:--|\s*[\[\d]|\s*\([A-Z]|\s*\n| ?\{Heap|Adaptive| pause| remark| cleanup| concurrent-)",
     rb"\[Pause (?:Init|Final|Full|Degenerated)\b",
     rb"\[ParNew(?: \d+K->|\s+Desired survivor)",
     rb" msec: (?:Full|Incremental) GC \(",
     rb"\] Using (?:G1|Serial|Parallel|Concurrent Mark Sweep|Shenandoah|The Z Garbage Collector|Epsilon)\b",
     rb"CommandLine flags: -XX:",
     rb"<(?:verbosegc|exclusive-end |time totalms=)",
-    rb" freed \d[^\n]{0,200} paused \d",
+    rb" freed <?\d[^\n]{0,200} paused \d",
     rb"Total time for which application threads were stopped: \d",
     rb'Safepoint \\?"\w+\\?", Time since last: \d',
 )

@@ -153,6 +153,8 @@ class _Reader:
             self.record = Label("phase", name, old="marked" if "Remark" in name else "")
 
     def _bracket(self, token: re.Match[str]) -> None:
+        if self.line.text.startswith("G0Ergonomics", token.end()):
+            self.line.hints.add("G1")
         step = _STEP.match(self.line.text, token.end())
         self.inside.append(step[0] if step else _UNKNOWN)
 

@@ -78,7 +78,8 @@ def _read_tag(line: Line, tag: _Tag) -> None:
         line.state = state._replace(inside=_DONE)
     elif tag.name == "warning" and "aborted collection" in tag.text("details"):
         line.state = state._replace(record=replace(record, failure="aborted scavenge"))
-    elif tag.name in ("exclusive-end", "time"):
+    elif tag.name == "exclusive-end" or (tag.name == "time" and state.inside != _AFTER):
+        # A scavenge has a total of its own, inside `<gc>`, which is part of the pause's.
         _end(line, tag, record)
     else:
         _read_detail(line, tag)
