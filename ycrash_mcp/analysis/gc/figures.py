@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from ycrash_mcp.analysis.gc.model import Floats, GcLog, Indexes, Mask, Table
+from ycrash_mcp.analysis.gc.model import Floats, GcLog, Indexes, Mask, Table, or_zero
 
 SPACES = ("young", "old", "meta", "heap")
 
@@ -56,7 +56,7 @@ def measure(log: GcLog) -> Figures:
 
 def stopped_ms(log: GcLog) -> Floats:
     """For each event, the time for which it alone stopped the application."""
-    return np.where(log.pauses, np.maximum(log.events["ms"] - np.nan_to_num(log.events["repeated_ms"]), 0), 0)
+    return np.where(log.pauses, np.maximum(log.events["ms"] - or_zero(log.events["repeated_ms"]), 0), 0)
 
 
 def allocations(log: GcLog) -> Floats:
@@ -93,7 +93,8 @@ def total(values: Floats) -> float | None:
 
 
 def most(values: Floats) -> float | None:
-    return None if np.isnan(values).all() else float(np.nanmax(values))
+    peak = float(np.fmax.reduce(values, initial=np.nan))
+    return None if math.isnan(peak) else peak
 
 
 def median(values: Floats) -> float:
@@ -106,8 +107,21 @@ def per_second(log: GcLog, amount: float | None) -> float | None:
 
 
 def durations(ms: Floats) -> Durations:
-    return Durations(
-        len(ms), float(ms.sum()), float(ms.mean()), float(ms.std()), float(ms.min()), float(ms.max())
+    return _durations_from(ms, np.zeros(1, np.intp))[0]
+
+
+def _durations_from(ms: Floats, starts: Indexes) -> list[Durations]:
+    """For the stretches that begin at `starts`, none of them empty."""
+    counts = np.append(starts[1:], len(ms)) - starts
+    totals = np.add.reduceat(ms, starts)
+    means = totals / counts
+    squares = np.repeat(means, counts)
+    squares -= ms
+    squares *= squares
+    deviations = np.sqrt(np.add.reduceat(squares, starts) / counts)
+    extremes = (np.minimum.reduceat(ms, starts), np.maximum.reduceat(ms, starts))
+    return list(
+        map(Durations, *(column.tolist() for column in (counts, totals, means, deviations, *extremes)))
     )
 
 
@@ -122,9 +136,10 @@ def grouped(keys: list[str], labels: Indexes, ms: Floats) -> dict[str, Durations
     names = list(dict.fromkeys(keys))
     number_of = {name: number for number, name in enumerate(names)}
     groups = np.array([number_of[key] for key in keys], np.min_scalar_type(len(names)))[labels]
-    ends = np.cumsum(np.bincount(groups, minlength=len(names)))
-    parts = np.split(np.nan_to_num(ms)[np.argsort(groups, kind="stable")], ends[:-1])
-    found = {name: durations(part) for name, part in zip(names, parts, strict=False) if name and len(part)}
+    counts = np.bincount(groups)
+    used = np.flatnonzero(counts)
+    parts = _durations_from(or_zero(ms)[np.argsort(groups, kind="stable")], (counts.cumsum() - counts)[used])
+    found = {names[number]: part for number, part in zip(used, parts, strict=True) if names[number]}
     return dict(sorted(found.items(), key=lambda item: (-item[1].total, -item[1].count, item[0])))
 
 
@@ -160,7 +175,7 @@ def survivors_by_age(log: GcLog) -> dict[int, float]:
     """The mean bytes at each age, over the collections that had survivors of that age."""
     known = log.ages["age"] <= 16
     ages = log.ages["age"][known].astype(np.intp)
-    counts, sums = np.bincount(ages), np.bincount(ages, np.nan_to_num(log.ages["bytes"][known]))
+    counts, sums = np.bincount(ages), np.bincount(ages, or_zero(log.ages["bytes"][known]))
     return {age: float(sums[age] / count) for age, count in enumerate(counts) if count}
 
 
@@ -181,5 +196,5 @@ def _space(events: Table, name: str) -> Space:
     used = np.fmax(events[f"{name}_before"], events[f"{name}_after"])
     capacity = events[f"{name}_capacity"]
     if name == "old":
-        used = used + np.nan_to_num(events["humongous_before"])
+        used = used + or_zero(events["humongous_before"])
     return Space(most(capacity), most(used))

@@ -22,6 +22,11 @@ Kind = Literal["young", "mixed", "full", "degenerated", "phase", "cycle", "other
 heap, and is not a pause."""
 
 
+def or_zero(values: Floats) -> Floats:
+    """0 where the log gave no value. `np.nan_to_num` takes several times as long."""
+    return np.where(np.isnan(values), 0.0, values)
+
+
 class Label(Struct, frozen=True):
     """Everything about a record that is not a number."""
 

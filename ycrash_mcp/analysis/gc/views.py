@@ -8,7 +8,7 @@ from ycrash_mcp.analysis.contract import Query, Rows, Stored
 from ycrash_mcp.analysis.gc import store
 from ycrash_mcp.analysis.gc.dates import date_text
 from ycrash_mcp.analysis.gc.figures import present, whole
-from ycrash_mcp.analysis.gc.model import Floats, Mask, Table
+from ycrash_mcp.analysis.gc.model import Floats, Mask, Table, or_zero
 from ycrash_mcp.analysis.gc.thinning import thinned, x_axis
 from ycrash_mcp.errors import UserError
 
@@ -54,7 +54,7 @@ def _events(records: store.Records, query: Query) -> Rows:
         matches &= ms >= query.min_duration_ms - 1e-9
     rows = np.flatnonzero(matches)
     if query.sort == "duration":
-        rows = rows[np.argsort(-np.nan_to_num(ms[rows]), kind="stable")]
+        rows = rows[np.argsort(-or_zero(ms[rows]), kind="stable")]
     page = Table(table.columns, len(table))
     page.keep(rows[query.offset : query.offset + query.limit])
     about = present(totalMs=float(np.nansum(ms[rows])))
@@ -78,7 +78,7 @@ def _in_range(table: Table, query: Query) -> Mask:
         )
     # Results give times to the millisecond, and a range copied from one has to match its record.
     if query.from_seconds is not None:
-        matches &= table["time"] + np.nan_to_num(table["ms"]) / 1e3 >= query.from_seconds - 5e-4
+        matches &= table["time"] + or_zero(table["ms"]) / 1e3 >= query.from_seconds - 5e-4
     if query.to_seconds is not None:
         matches &= table["time"] <= query.to_seconds + 5e-4
     return matches

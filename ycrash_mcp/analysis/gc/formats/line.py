@@ -55,14 +55,15 @@ class State(NamedTuple):
 
 
 class Line:
-    def __init__(self, text: str, state: State, labels: dict[Label, int], hints: set[str]) -> None:
+    def __init__(self, text: str, state: State, hints: set[str]) -> None:
         self.text = text
         self.state = state
         self.hints = hints
         """The collectors and formats that the log has shown signs of."""
         self.puts: list[Put] = []
         self.added: dict[TableName, int] = {}
-        self._labels = labels
+        self.labels: list[Label] = []
+        """What the values of its column `label` index."""
 
     def slot(self, position: int) -> int:
         return self.text.count("0", 0, position)
@@ -86,7 +87,8 @@ class Line:
     def add(self, table: TableName, label: Label | None = None, ms: Value | None = None) -> None:
         """Finish the row being filled."""
         if label:
-            self.put("label", Value(self._labels.setdefault(label, len(self._labels))), table)
+            self.put("label", Value(len(self.labels)), table)
+            self.labels.append(label)
         if ms:
             self.put("ms", ms, table)
         self.added[table] = self.added.get(table, 0) + 1

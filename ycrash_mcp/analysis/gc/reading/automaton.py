@@ -4,18 +4,30 @@ A log of any size has a few hundred shapes of line. A grammar runs once for each
 costs one dictionary look-up, made by `itertools.accumulate` with no Python code in the loop.
 """
 
+from functools import lru_cache
 from itertools import accumulate, islice
 from operator import attrgetter
 
 import numpy as np
 
 from ycrash_mcp.analysis.gc.formats import dispatch
-from ycrash_mcp.analysis.gc.formats.line import Line, Put, State, TableName
+from ycrash_mcp.analysis.gc.formats.line import Line, Put, State, TableName, Value
 from ycrash_mcp.analysis.gc.model import Indexes, Label
 
 # Application output has endless shapes, so what is remembered is forgotten at this size.
 _MAX_REMEMBERED_BYTES = 24 << 20
 _ENTRY_BYTES = 100
+_LONGEST_SHARED_SHAPE = 400
+
+
+def _read(shape: bytes, state: State, hints: frozenset[str]) -> Line:
+    line = Line(shape.decode(errors="replace"), state, set(hints))
+    dispatch.read(line)
+    return line
+
+
+# Logs share most of their shapes, and reading those is a good part of the work on a small one.
+_read_shared = lru_cache(maxsize=1024)(_read)
 
 
 class Step(dict[bytes, "Step"]):
@@ -23,11 +35,11 @@ class Step(dict[bytes, "Step"]):
 
     __slots__ = ("added", "automaton", "index", "puts", "state")
 
-    def __init__(self, automaton: "Automaton", line: Line) -> None:
+    def __init__(self, automaton: "Automaton", line: Line, puts: tuple[Put, ...]) -> None:
         self.automaton = automaton
         self.index = len(automaton.steps)
         self.state = line.state
-        self.puts = line.puts
+        self.puts = puts
         self.added = line.added
 
     def __missing__(self, shape: bytes) -> "Step":
@@ -38,7 +50,7 @@ class Step(dict[bytes, "Step"]):
 class Automaton:
     def __init__(self, labels: dict[Label, int]) -> None:
         self.labels = labels
-        self.hints: set[str] = set()
+        self.hints: frozenset[str] = frozenset()
         self.steps: list[Step] = []
         self._alike: dict[tuple[State, tuple[Put, ...], tuple[tuple[TableName, int], ...]], Step] = {}
         self._remembered_bytes = 0
@@ -55,13 +67,22 @@ class Automaton:
 
     def learn(self, state: State, shape: bytes) -> Step:
         self._remembered_bytes += len(shape) + _ENTRY_BYTES
-        line = Line(shape.decode(errors="replace"), state, self.labels, self.hints)
-        dispatch.read(line)
-        key = (line.state, tuple(line.puts), tuple(line.added.items()))
+        line = (_read_shared if len(shape) <= _LONGEST_SHARED_SHAPE else _read)(shape, state, self.hints)
+        if line.hints != self.hints:
+            self.hints = frozenset(line.hints)
+        puts = self._with_own_labels(line) if line.labels else tuple(line.puts)
+        key = (line.state, puts, tuple(line.added.items()))
         if key not in self._alike:
-            self._alike[key] = Step(self, line)
+            self._alike[key] = Step(self, line, puts)
             self.steps.append(self._alike[key])
         return self._alike[key]
+
+    def _with_own_labels(self, line: Line) -> tuple[Put, ...]:
+        numbers = [Value(self.labels.setdefault(label, len(self.labels))) for label in line.labels]
+        return tuple(
+            put._replace(value=numbers[int(put.value.scale)]) if put.column == "label" else put
+            for put in line.puts
+        )
 
     def forget(self) -> None:
         self._remembered_bytes = 0

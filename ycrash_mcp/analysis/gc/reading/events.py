@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ycrash_mcp.analysis.gc.model import Floats, Label, Mask, Table
+from ycrash_mcp.analysis.gc.model import Floats, Label, Mask, Table, or_zero
 
 _PARTS = ("before", "after", "capacity")
 _SCAFFOLDING = (
@@ -47,7 +47,7 @@ def merge_nested(events: Table, labels: list[Label]) -> None:
 
 def move_to_start(table: Table, is_pause: Mask | bool = True) -> None:
     """Most records are stamped when they end."""
-    seconds = np.where(is_pause & np.isnan(table["stamped_at_start"]), np.nan_to_num(table["ms"]) / 1e3, 0)
+    seconds = np.where(is_pause & np.isnan(table["stamped_at_start"]), or_zero(table["ms"]) / 1e3, 0)
     for name in ("time", "date"):
         table[name] = table[name] - seconds
 
@@ -60,12 +60,12 @@ def complete(events: Table, labels: list[Label], region_size: float | None) -> N
         for part in _PARTS:
             survivors = events[f"survivor_{part}"]
             survivors = np.where(np.isnan(survivors), events["survivor_after"], survivors)
-            events[f"young_{part}"] = events[f"young_{part}"] + np.nan_to_num(survivors)
+            events[f"young_{part}"] = events[f"young_{part}"] + or_zero(survivors)
         # Eden's target and the survivors' are set apart, and can add up to more than is free.
-        old = np.maximum(np.nan_to_num(events["heap_after"] - events["young_after"]), 0)
+        old = np.maximum(or_zero(events["heap_after"] - events["young_after"]), 0)
         events["young_capacity"] = np.minimum(events["young_capacity"], events["heap_capacity"] - old)
     if "reclaimed" in events:
-        events["reclaimed"] = events["reclaimed"] + np.nan_to_num(events["reclaimed_large"])
+        events["reclaimed"] = events["reclaimed"] + or_zero(events["reclaimed_large"])
         if "heap_before" not in events:
             events["heap_before"] = events["heap_after"] + events["reclaimed"]
     _hide_midway_sizes(events, labels)
@@ -75,7 +75,7 @@ def complete(events: Table, labels: list[Label], region_size: float | None) -> N
         for part in _PARTS:
             _complete_generations(events, part)
         # G1's young capacity is a target, which the old generation may have grown into.
-        events["old_capacity"] = np.maximum(events["old_capacity"], np.nan_to_num(events["old_after"]))
+        events["old_capacity"] = np.maximum(events["old_capacity"], or_zero(events["old_after"]))
     if "live" in events:
         _complete_live(events, events.labelled([label.old == "collected" for label in labels]))
     events.columns = {
@@ -93,9 +93,7 @@ def _regions_to_bytes(events: Table, region_size: float) -> None:
 
 def _likely_region_size(events: Table) -> float:
     """A rotated part has no header, but the size is a power of two and the regions add up to the heap."""
-    regions = sum(
-        np.nan_to_num(events[f"{space}_before"]) for space in ("young", "survivor", "old", "humongous")
-    )
+    regions = sum(or_zero(events[f"{space}_before"]) for space in ("young", "survivor", "old", "humongous"))
     sizes: Floats = events["heap_before"] / np.maximum(regions, 1)
     sizes = sizes[(sizes > 0) & (events["in_regions"] == 1)]
     return float(2 ** np.round(np.log2(np.sort(sizes)[len(sizes) // 2]))) if len(sizes) else np.nan
@@ -119,7 +117,7 @@ def _hide_midway_sizes(events: Table, labels: list[Label]) -> None:
 
 def _complete_zgc_capacity(events: Table) -> None:
     """A bare log gives the heap's limit only through percentages, of which the largest is the most exact."""
-    percent = np.nan_to_num(events["percent_before"])
+    percent = or_zero(events["percent_before"])
     order = np.lexsort((percent, events["run"]))
     fullest = order[np.searchsorted(events["run"], events["run"], side="right") - 1]
     limit = events["heap_before"][fullest] * 100 / np.maximum(percent[fullest], 1)
@@ -130,5 +128,5 @@ def _complete_live(events: Table, ends_cycle: Mask) -> None:
     """Generational ZGC counts each generation's live objects apart, the young one first."""
     young = events["young_live"]
     latest = np.maximum.accumulate(np.where(np.isnan(young), 0, np.arange(len(events))))
-    live = np.minimum(events["live"] + np.nan_to_num(young[latest]), events["heap_after"])
+    live = np.minimum(events["live"] + or_zero(young[latest]), events["heap_after"])
     events["live"] = np.where(ends_cycle, live, np.nan)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ycrash_mcp.analysis.gc.formats.line import TableName
 from ycrash_mcp.analysis.gc.formats.stamps import DATE_PARTS
-from ycrash_mcp.analysis.gc.model import Floats, Indexes, Table
+from ycrash_mcp.analysis.gc.model import Floats, Indexes, Table, or_zero
 from ycrash_mcp.analysis.gc.reading.automaton import Step
 from ycrash_mcp.analysis.gc.reading.digits import Digits
 
@@ -114,6 +114,6 @@ def _join_date(table: Table) -> None:
     months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64)
     days = months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64) + day - 1
     zone = np.trunc(zone / 100) * 3600 + np.fmod(zone, 100) * 60
-    zone += np.clip(np.nan_to_num(table["zone_minutes"]), -59, 59) * 60
-    table["date"] = np.where(valid, days * 86_400 + clock - np.nan_to_num(zone), np.nan)
+    zone += np.clip(or_zero(table["zone_minutes"]), -59, 59) * 60
+    table["date"] = np.where(valid, days * 86_400 + clock - or_zero(zone), np.nan)
     table["zone"] = np.where(valid, zone, np.nan)

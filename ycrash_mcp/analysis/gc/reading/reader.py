@@ -7,7 +7,7 @@ import numpy as np
 from ycrash_mcp.analysis.contract import Progress
 from ycrash_mcp.analysis.gc.formats import headers
 from ycrash_mcp.analysis.gc.formats.line import TableName
-from ycrash_mcp.analysis.gc.model import GcLog, Jvm, Label, Run, Table
+from ycrash_mcp.analysis.gc.model import GcLog, Jvm, Label, Run, Table, or_zero
 from ycrash_mcp.analysis.gc.reading import events as event_rows
 from ycrash_mcp.analysis.gc.reading import timeline
 from ycrash_mcp.analysis.gc.reading.scanner import Scan, scan
@@ -130,7 +130,7 @@ def _describe(scans: list[Scan], runs: list[Run]) -> Jvm:
 
 def _in_time_order(scans: list[Scan], name: TableName) -> Table:
     table = Table.joined([file.tables[name] for file in scans])
-    run, time = table["run"], np.nan_to_num(table["time"])
+    run, time = table["run"], or_zero(table["time"])
     if np.isnan(run).any() or (np.diff(run) < 0).any() or ((np.diff(time) < 0) & (np.diff(run) == 0)).any():
         table.keep(np.lexsort((time, run))[: np.count_nonzero(~np.isnan(run))])
     return table

@@ -23,7 +23,7 @@ class Scan(msgspec.Struct):
     tables: dict[TableName, Table]
     headers: list[str]
     """The text of the first rows of the table `headers`."""
-    hints: set[str]
+    hints: frozenset[str]
     cut_off: bool
     """The file ends in the middle of a record."""
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from ycrash_mcp.analysis.contract import Finding
 from ycrash_mcp.analysis.gc.dates import date_text
 from ycrash_mcp.analysis.gc.figures import present
-from ycrash_mcp.analysis.gc.model import GcLog, Indexes, Mask, Table
+from ycrash_mcp.analysis.gc.model import GcLog, Indexes, Mask, Table, or_zero
 from ycrash_mcp.units import duration_text
 
 
@@ -58,7 +58,7 @@ def described(log: GcLog, event: int | np.intp) -> str:
 
 
 def longest(log: GcLog, events: Mask) -> np.intp:
-    return np.argmax(np.where(events, np.nan_to_num(log.events["ms"]), -1))
+    return np.argmax(np.where(events, or_zero(log.events["ms"]), -1))
 
 
 def with_following_full(log: GcLog, events: Mask) -> Mask:

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from ycrash_mcp.analysis.contract import Finding
 from ycrash_mcp.analysis.gc.figures import most, present, stopped_ms, whole
-from ycrash_mcp.analysis.gc.model import Floats, GcLog, Indexes, Mask, Table
+from ycrash_mcp.analysis.gc.model import Floats, GcLog, Indexes, Mask, Table, or_zero
 from ycrash_mcp.analysis.gc.rules import advice
 from ycrash_mcp.analysis.gc.rules.diagnosis import Diagnosis, diagnosis, place, time_range
 from ycrash_mcp.analysis.gc.rules.triggers import is_for_heap_space
@@ -82,7 +82,7 @@ def _heaps(log: GcLog) -> Iterator["_Heap"]:
     marks = np.diff(np.cumsum(log.where(lambda label: label.old == "marked"))[rows], prepend=0)
     collected = log.where(lambda label: label.old == "collected")
     # ZGC counts what was live when a cycle began, and minor cycles may have ended since.
-    age = np.where(np.isnan(events["live"]), 0, np.nan_to_num(events["ms"]) / 1e3)
+    age = np.where(np.isnan(events["live"]), 0, or_zero(events["ms"]) / 1e3)
     time = (events["time"] - age)[rows]
     freed = events["heap_before"] - events["heap_after"]
     stuck = _freed_nothing(log, freed)
@@ -98,8 +98,8 @@ def _heaps(log: GcLog) -> Iterator["_Heap"]:
         "marked": marks.astype(np.float64),
         "swept": _ends_g1_cycle(log)[rows].astype(np.float64),
     }
-    owners = np.nan_to_num(events["process"] if "process" in events else events["run"])[rows]
-    order = np.lexsort((np.nan_to_num(time), owners))
+    owners = or_zero(events["process"] if "process" in events else events["run"])[rows]
+    order = np.lexsort((or_zero(time), owners))
     # Android keeps its heap just above what is live, so being near the capacity means nothing there.
     snug = log.jvm.collector in ("ART", "Dalvik")
     for part in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):

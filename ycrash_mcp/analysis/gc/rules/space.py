@@ -4,7 +4,7 @@ import numpy as np
 
 from ycrash_mcp.analysis.contract import Finding, Severity
 from ycrash_mcp.analysis.gc.figures import allocations, median, most, promotions, stopped_ms
-from ycrash_mcp.analysis.gc.model import GcLog, Mask
+from ycrash_mcp.analysis.gc.model import GcLog, Mask, or_zero
 from ycrash_mcp.analysis.gc.rules import advice
 from ycrash_mcp.analysis.gc.rules.diagnosis import (
     Diagnosis,
@@ -95,7 +95,7 @@ def allocation_stall(log: GcLog) -> Diagnosis | None:
     if not len(stalls) and not events.any():
         return None
     if len(stalls):
-        ms = np.nan_to_num(log.stalls["ms"][stalls])
+        ms = or_zero(log.stalls["ms"][stalls])
         title = f"Threads stalled {counted(len(ms), 'time')} waiting for memory"
         evidence = (
             f"Threads waited for memory {counted(len(ms), 'time')}, {duration_text(ms.sum())} in all. "

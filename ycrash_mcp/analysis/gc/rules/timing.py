@@ -4,7 +4,7 @@ import numpy as np
 
 from ycrash_mcp.analysis.contract import Finding, Severity
 from ycrash_mcp.analysis.gc.figures import grouped, stopped_ms
-from ycrash_mcp.analysis.gc.model import Floats, GcLog, Mask
+from ycrash_mcp.analysis.gc.model import Floats, GcLog, Mask, or_zero
 from ycrash_mcp.analysis.gc.rules import advice
 from ycrash_mcp.analysis.gc.rules.diagnosis import Diagnosis, described, diagnosis, longest, place, time_range
 from ycrash_mcp.units import counted, duration_text
@@ -142,7 +142,7 @@ def slow_safepoint(log: GcLog) -> Diagnosis | None:
     table = log.safepoints
     if not len(table):
         return None
-    reach, other = np.nan_to_num(table["reach_ms"]), _not_collecting(log)
+    reach, other = or_zero(table["reach_ms"]), _not_collecting(log)
     reach[np.isnan(table["ms"])] = 0
     slow = (reach >= 100) | (other >= _LONG_MS)
     if reach.max() < 500 and other.max() < _LONG_MS and (slow.sum() < 3 or reach[slow].sum() < 500):
@@ -186,7 +186,7 @@ def _not_collecting(log: GcLog) -> Floats:
     sums = np.append(0, np.cumsum(stopped_ms(log)[pause_order]))
     within = np.diff(sums[np.searchsorted(pauses[pause_order], stops[stop_order], side="right")], prepend=0)
     other = np.empty(len(table))
-    other[stop_order] = np.nan_to_num(table["ms"][stop_order]) - within
+    other[stop_order] = or_zero(table["ms"][stop_order]) - within
     # The first of a file may be for a pause in the part before.
     other[stop_order[np.diff(table["source"][stop_order], prepend=-1) != 0]] = 0
     return other
