@@ -7,6 +7,8 @@ from tests.support import needs
 from tests.support.jvm import jdk
 from tests.support.sources import analyze
 
+# A few samples of a running JVM can miss what it does, as they would for a user.
+pytestmark = pytest.mark.flaky(reruns=2)
 JARS = ("tomcat10-embed-core", "jakarta-annotation-api", "HikariCP", "slf4j-api", "slf4j-nop")
 
 

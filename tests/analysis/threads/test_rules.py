@@ -217,6 +217,15 @@ def test_a_deep_framework_stack_is_not_recursion():
     assert problems(dump(thread("t", 1, "RUNNABLE", *(app(f"filter{n}") for n in range(400))))) == []
 
 
+def test_a_storm_s_thread_that_is_last_caught_between_throws_is_no_spin():
+    throwing = ("at java.lang.Throwable.fillInStackTrace(Native Method)", app("parse"))
+
+    def importer(n):
+        return [thread("importer", 1, "RUNNABLE", *throwing * (n < 2), app("load"), cpu=9000 * n)]
+
+    assert [finding.id for finding in analyze("threads", series(importer)).findings] == ["exception-storm"]
+
+
 def test_class_loaders_that_throw_are_no_storm():
     lines = (
         "at java.lang.Throwable.fillInStackTrace(Native Method)",

@@ -26,6 +26,10 @@ def cpu_spin(run: Run, explained: set[Thread]) -> Iterator[Finding]:
     if len(run.whole) < 2:
         return
     running = [t for t in run.last.threads if t.state == "RUNNABLE" and kind_of(t) == "running"]
+    # An exception storm accounts for its threads and its loops, wherever the last snapshot caught them.
+    throwers = [t for t in explained if "throwing" in activity(t.stack).roles] if running else []
+    storming = {thread.key for thread in throwers}
+    running = [thread for thread in running if thread.key not in storming]
     sleeping = _loops_seen_sleeping(run) if running else set()
     groups: dict[tuple[str | None, bool], list[History]] = {}
     # Before JDK 11, a thread that waits for a class looks as if it were running.
@@ -40,10 +44,8 @@ def cpu_spin(run: Run, explained: set[Thread]) -> Iterator[Finding]:
             continue
         if not _sleeps_too(history, sleeping):
             groups.setdefault(key, []).append(history)
-    # A loop that an exception storm accounts for is not reported again.
-    for thread in explained if groups else ():
-        if "throwing" in activity(thread.stack).roles:
-            groups.pop((_site_method(thread), False), None)
+    for thread in throwers:
+        groups.pop((_site_method(thread), False), None)
     for (method, moves), histories in sorted(groups.items(), key=lambda item: -len(item[1])):
         explained.update(history[-1][1] for history in histories)
         yield _finding(run, histories, method if moves else None)
