@@ -209,7 +209,9 @@ def spawned(command, env=None, **options):
             yield process
         finally:
             _end(process)
-            print(stderr_text()[-5000:], file=sys.stderr, end="")
+            # pytest shows it with a failure. In a benchmark it would bury the figures.
+            if "PYTEST_CURRENT_TEST" in os.environ or sys.exception():
+                print(stderr_text()[-5000:], file=sys.stderr, end="")
 
 
 def _end(process):

@@ -6,6 +6,7 @@ travel as JSON and the browser draws them, which keeps rendering out of an analy
 
 import os
 from binascii import b2a_base64
+from functools import cache
 from hashlib import sha256
 from html import escape
 from typing import Any
@@ -31,11 +32,7 @@ _ICON = (
 
 
 def render_page(result: dict[str, Any], sections: list[Section]) -> bytes:
-    style, script = _joined("css"), f"{_joined('js')}\nstart();\n"
-    policy = (
-        f"{_NOTHING_ELSE}; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}; "
-        "require-trusted-types-for 'script'"
-    )
+    style, script, policy = _assets()
     # With no "<" left in it, no name can end the script element or open a comment inside it.
     blocks = msgspec.json.encode([section.blocks for section in sections]).replace(b"<", rb"\u003c")
     top = f"""<!doctype html>
@@ -72,6 +69,17 @@ def security_policy(page: bytes) -> str:
     )
     is_header_text = own and own.isascii() and own.isprintable()
     return f"{own if is_header_text else _NOTHING_ELSE}; {_HEADER_ONLY}"
+
+
+@cache
+def _assets() -> tuple[str, str, str]:
+    """The style, the script, and the policy that allows just those."""
+    style, script = _joined("css"), f"{_joined('js')}\nstart();\n"
+    policy = (
+        f"{_NOTHING_ELSE}; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}; "
+        "require-trusted-types-for 'script'"
+    )
+    return style, script, policy
 
 
 def _joined(folder: str) -> str:
