@@ -49,15 +49,20 @@ def timed(command, repeat=3, env=None):
 
 
 def _run_once(command, env):
-    with tempfile.TemporaryDirectory() as data, tempfile.TemporaryFile() as output:
+    with (
+        tempfile.TemporaryDirectory() as data,
+        tempfile.TemporaryFile() as output,
+        tempfile.TemporaryFile() as errors,
+    ):
         started = time.perf_counter()
         process = subprocess.Popen(
-            command, stdout=output, env=os.environ | {"YCRASH_MCP_DATA_DIR": data} | env
+            command, stdout=output, stderr=errors, env=os.environ | {"YCRASH_MCP_DATA_DIR": data} | env
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
-        assert process.returncode == 0, f"{command} exited with {process.returncode}"
+        errors.seek(0)
+        assert process.returncode == 0, f"{command}: {errors.read().decode()}"
         output.seek(0)
         return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
 

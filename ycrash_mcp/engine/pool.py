@@ -19,6 +19,7 @@ from ycrash_mcp.errors import UserError
 IDLE_SECONDS = 600
 OnStep = Callable[[Step], Awaitable[None]]
 
+_REPLIES = msgspec.msgpack.Decoder(Step | Done | Failed)
 log = logging.getLogger(__name__)
 
 
@@ -35,9 +36,7 @@ class _Worker:
         await self.requests.send(framed(job))  # type: ignore[arg-type]
         while True:
             length = int.from_bytes(await self.replies.receive_exactly(LENGTH_BYTES))
-            message: Step | Done | Failed = msgspec.msgpack.decode(
-                await self.replies.receive_exactly(length), type=Step | Done | Failed
-            )
+            message: Step | Done | Failed = _REPLIES.decode(await self.replies.receive_exactly(length))
             if not isinstance(message, Step):
                 return message
             await on_step(message)
@@ -56,8 +55,8 @@ class Pool:
         self._size = workers
         self._queue_size = queue_size
         self._idle: list[_Worker] = []
-        self._slots = anyio.Semaphore(workers)
-        self._large_slots = anyio.Semaphore(workers - 1)
+        self._slots = anyio.Semaphore(workers, fast_acquire=True)
+        self._large_slots = anyio.Semaphore(workers - 1, fast_acquire=True)
         self._waiting = {False: 0, True: 0}
         self.busy = 0
 

@@ -4,6 +4,7 @@ import gc
 import os
 import queue
 import threading
+import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from ycrash_mcp.analysis.contract import Progress
 from ycrash_mcp.engine import process
 from ycrash_mcp.engine.analyzing import run_analysis
 from ycrash_mcp.engine.jobs import LENGTH_BYTES, AnalyzeJob, CompareJob, Done, Failed, QueryJob, Step, framed
@@ -18,6 +20,7 @@ from ycrash_mcp.engine.querying import run_comparison, run_query
 from ycrash_mcp.errors import UserError
 
 AnyJob = AnalyzeJob | QueryJob | CompareJob
+_QUIET_SECONDS = 0.02
 
 
 class Worker:
@@ -40,9 +43,10 @@ class Worker:
 
     def _read(self) -> None:
         """The pipe ends when the server does, even by SIGKILL, and then nobody else can clean up."""
+        decoder = msgspec.msgpack.Decoder(AnyJob)
         try:
             while length := int.from_bytes(self._requests.read(LENGTH_BYTES)):
-                self._jobs.put(msgspec.msgpack.decode(self._requests.read(length), type=AnyJob))
+                self._jobs.put(decoder.decode(self._requests.read(length)))
             if isinstance(job := self._current, AnalyzeJob):
                 job.store.discard(job.draft)
         finally:
@@ -64,8 +68,18 @@ class Worker:
 
     def _run(self, job: AnyJob) -> dict[str, Any]:
         if isinstance(job, AnalyzeJob):
-            return run_analysis(job, lambda fraction, name: self._send(Step(float(fraction), name)))
+            return run_analysis(job, self._progress())
         return run_query(job) if isinstance(job, QueryJob) else run_comparison(job)
+
+    def _progress(self) -> Progress:
+        """A small analysis is over before anyone could read its steps, so only its start is announced."""
+        quiet_until = time.monotonic() + _QUIET_SECONDS
+
+        def report(fraction: float, name: str) -> None:
+            if not fraction or time.monotonic() > quiet_until:
+                self._send(Step(float(fraction), name))
+
+        return report
 
     def _send(self, message: Step | Done | Failed) -> None:
         with self._sending, suppress(BrokenPipeError):

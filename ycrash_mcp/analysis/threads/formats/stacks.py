@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -34,16 +35,21 @@ class StackTable:
     def parse(self, text: str) -> Frame:
         """From `[loader/][module/]class.method[(signature)]([module/]location)`."""
         if text not in self._parsed:
-            name, _, rest = text.partition("(")
-            method, outer_module = _method_and_module(name)
-            inner_module, _, location = _location(rest).rpartition("/")
-            module = (outer_module or inner_module.rpartition("/")[2]).partition("@")[0]
-            self._parsed[text] = self.frame(method, location, module or None)
+            self._parsed[text] = self.frame(*_frame_parts(text))
         return self._parsed[text]
 
     def stack(self, frames: Iterable[Frame]) -> Stack:
         key = tuple(frames)
         return self._stacks.setdefault(key, Stack(key))
+
+
+@lru_cache(maxsize=4096)
+def _frame_parts(text: str) -> tuple[str, str, str | None]:
+    """Remembered between analyses, since one application's dumps share most of their frames."""
+    name, _, rest = text.partition("(")
+    method, outer_module = _method_and_module(name)
+    inner_module, _, location = _location(rest).rpartition("/")
+    return method, location, (outer_module or inner_module.rpartition("/")[2]).partition("@")[0] or None
 
 
 def _method_and_module(name: str) -> tuple[str, str]:
