@@ -50,6 +50,14 @@ def test_a_mixed_bundle_gives_a_report_per_kind(tmp_path):
     assert "top.out was skipped" in results[0]["warnings"][0]
 
 
+def test_a_console_log_with_both_kinds_says_so(tmp_path):
+    console = tmp_path / "console.log"
+    console.write_text(GC_LOG.read_text() + "INFO request served\n" * 50_000 + THREAD_DUMP.read_text())
+    result = printed_json("analyze", "--json", console)
+    assert (result["kind"], "--kind gc" in result["warnings"][0]) == ("threads", True)
+    assert "memory-leak" in finding_ids(printed_json("analyze", "--json", console, "--kind", "gc"))
+
+
 def test_html_saves_the_page_but_never_over_the_input(tmp_path):
     log = shutil.copy(GC_LOG, tmp_path)
     result = printed_json("analyze", log, "--json", "--html", tmp_path / "page.html")

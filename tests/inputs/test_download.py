@@ -3,6 +3,7 @@ import tempfile
 import pytest
 
 from tests.support.web import serving
+from tests.support.ycrash import self_signed, stand_in
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.inputs.download import download, is_public
 
@@ -62,6 +63,15 @@ def test_a_named_host_is_admitted_and_sees_its_own_name_and_the_query():
         host = f"localhost:{server.server_port}"
         assert fetched(f"http://{host}/old", hosts=["localhost"]) == ("gc.log", b"a log")
         assert (server.requests[1].headers["Host"], server.requests[1].path) == (host, "/gc.log?sig=a%2Fb")
+
+
+def test_a_certificate_is_checked_against_the_name_and_not_the_address_connected_to(tmp_path, monkeypatch):
+    certificate = self_signed(tmp_path)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    with stand_in(certificate) as server:
+        assert b"<html>" in fetched(server.url)[1]
+        with pytest.raises(UserError, match="CERTIFICATE_VERIFY_FAILED"):
+            fetched(server.url.replace("127.0.0.1", "localhost"), hosts=["localhost"])
 
 
 def test_the_rule_applies_again_after_a_redirect():

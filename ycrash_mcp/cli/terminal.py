@@ -41,7 +41,8 @@ def print_result(result: dict[str, Any]) -> None:
     console.print(Text.assemble((inert(result["input"]["fileName"]), "bold"), f" ({NOUNS[result['kind']]})"))
     console.print(Text(inert(", ".join(figures)), "dim"), end="\n\n")
     if not result["isProblem"]:
-        console.print(Text("No problem found.", "bold green"), end="\n\n")
+        scope = " in the part that could be read" if summary.get("partial") else ""
+        console.print(Text(f"No problem found{scope}.", "bold green"), end="\n\n")
     for finding in result["findings"]:
         severity = finding["severity"]
         title = (inert(finding["title"]), "bold")

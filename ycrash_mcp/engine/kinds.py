@@ -18,6 +18,7 @@ _CAPTURE: dict[Kind, str] = {
 }
 _TEXT_KINDS: tuple[Kind, ...] = ("threads", "gc")
 _PROBE_BYTES = 1 << 18
+_PROBES_FOR_A_DUMP = 16
 
 
 def part(kind: Kind, module: str) -> Any:
@@ -30,13 +31,17 @@ def is_heap_dump(source: Source) -> bool:
 
 
 def kinds_in(source: Source) -> list[Kind]:
-    """What the source's first recognisable stretch holds. An application's console can hold two kinds."""
+    """An application's console can hold two kinds. A thread dump comes first, as someone asked for it."""
     if is_heap_dump(source):
         return ["heap"]
-    for block in source.blocks(_PROBE_BYTES):
-        if found := [kind for kind in _TEXT_KINDS if part(kind, "signature").recognises(block)]:
-            return found
-    return []
+    found: set[Kind] = set()
+    for number, block in enumerate(source.blocks(_PROBE_BYTES)):
+        found.update(
+            kind for kind in _TEXT_KINDS if kind not in found and part(kind, "signature").recognises(block)
+        )
+        if "threads" in found or (found and number >= _PROBES_FOR_A_DUMP):
+            break
+    return [kind for kind in _TEXT_KINDS if kind in found]
 
 
 def refusal(sources: Sequence[Source], wanted: Kind | None, reason: str = "") -> UserError:

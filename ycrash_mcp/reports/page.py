@@ -99,7 +99,8 @@ def _hash(source: str) -> str:
 def _headline(result: dict[str, Any]) -> str:
     if result["isProblem"]:
         return str(result["findings"][0]["title"])
-    return f"No problem found in this {_INPUTS[result['kind']]}"
+    scope = "the readable part of " if result["summary"].get("partial") else ""
+    return f"No problem found in {scope}this {_INPUTS[result['kind']]}"
 
 
 def _navigation(result: dict[str, Any], sections: list[Section]) -> str:

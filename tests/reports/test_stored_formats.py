@@ -1,0 +1,59 @@
+"""Data folders written by released formats. They are never made again: a new format adds its own."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.mcp import stdio_server, text_of
+from tests.support.product import SAMPLE_FOR, SAMPLES, answer, finding_ids, refusal
+
+GC, THREADS, HEAP = (
+    "75aed5e2d8ebc60ec3b16aebd8d7532b",
+    "efdc221749f39b4906a3bedc9c3d8dde",
+    "1d51cf1c34557b9f94726d3b4abf2313",
+)
+CHAIN = "ad2016b79892729a66c3f469ba3ae424"
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    data = tmp_path_factory.mktemp("format-1")
+    shutil.unpack_archive(Path(__file__).with_name("stored") / "format-1.tar.xz", data)
+    env = {"YCRASH_MCP_DATA_DIR": data, "YCRASH_MCP_REASONING_PERSIST": "true", "YCRASH_MCP_WAIT_SEC": 500}
+    with stdio_server("--allow", SAMPLES, "--toolsets", "analysis,reasoning", env=env) as client:
+        yield client
+
+
+@pytest.mark.parametrize(
+    ("report_id", "tool", "finding"),
+    [
+        (GC, "analyzeGcLog", "memory-leak"),
+        (THREADS, "analyzeThreadDump", "deadlock"),
+        (HEAP, "analyzeHeapDump", "leak-suspect"),
+    ],
+)
+def test_a_report_opens_and_compares_with_a_new_one(client, report_id, tool, finding):
+    stored = answer(client, "queryReport", reportId=report_id)
+    assert finding_ids(stored)[0] == finding
+    assert report_id in Path(stored["webReport"].removeprefix("file://")).read_text()
+    new = answer(client, tool, filePath=SAMPLE_FOR[tool])["reportId"]
+    changes = answer(client, "compareReports", baseline=report_id, candidate=new)
+    assert changes["findings"]["persisting"][0]["id"] == finding
+
+
+def test_its_views_answer_from_what_was_stored(client):
+    def view(report_id, name, **more):
+        return answer(client, "queryReport", reportId=report_id, view=name, **more)
+
+    assert view(GC, "events", filter="full")["total"] == 17
+    assert view(GC, "series")["rows"]
+    assert view(THREADS, "threads")["total"] == 21
+    assert "transfer-1" in str(view(THREADS, "locks")["rows"])
+    assert "moved or changed" in refusal(client, "queryReport", reportId=HEAP, view="dominators")
+
+
+def test_a_saved_chain_is_read_back_with_the_report_that_it_cites(client):
+    history = text_of(client.call("crash_history", chain_id=CHAIN))
+    assert "Two transfers deadlock" in history
+    assert "Deadlock between" in history
