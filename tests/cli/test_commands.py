@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 import pty
@@ -56,6 +57,19 @@ def test_a_console_log_with_both_kinds_says_so(tmp_path):
     result = printed_json("analyze", "--json", console)
     assert (result["kind"], "--kind gc" in result["warnings"][0]) == ("threads", True)
     assert "memory-leak" in finding_ids(printed_json("analyze", "--json", console, "--kind", "gc"))
+
+
+def test_a_cut_archive_is_no_clean_bill_of_health(tmp_path):
+    packed = gzip.compress(GC_LOG.read_bytes())
+    (tmp_path / "gc.log.gz").write_bytes(packed[: len(packed) // 12])
+    assert (
+        "No problem found in the part that could be read" in command("analyze", tmp_path / "gc.log.gz").stdout
+    )
+
+
+def test_a_heap_dump_whose_name_is_not_utf8_can_be_queried(tmp_path):
+    dump = shutil.copy(HEAP_DUMP, tmp_path / os.fsdecode(b"caf\xe9.hprof.gz"))
+    assert printed_json("query", printed_json("analyze", "--json", dump)["reportId"], "dominators")["rows"]
 
 
 def test_html_saves_the_page_but_never_over_the_input(tmp_path):

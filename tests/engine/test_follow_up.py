@@ -44,6 +44,14 @@ def test_a_long_analysis_that_fails_tells_the_later_query_why(env, gate):
         assert "Use analyzeGcLog" in refusal(client, "queryReport", reportId=report_id)
 
 
+def test_queries_side_by_side_all_get_their_rows_however_short_the_wait(env):
+    with stdio_server(env=env | {"YCRASH_MCP_WAIT_SEC": 0}) as client:
+        report_id = finished(client, answer(client, "analyzeGcLog", filePath=GC_LOG)["reportId"])["reportId"]
+        query = {"name": "queryReport", "arguments": {"reportId": report_id, "view": "events"}}
+        calls = [client.start("tools/call", query) for _ in range(80)]
+        assert all(client.result(call)["structuredContent"]["rows"] for call in calls)
+
+
 def test_every_view_of_every_kind_answers_after_a_restart(env):
     with stdio_server(env=env) as client:
         results = [answer(client, tool, filePath=sample) for tool, sample in SAMPLE_FOR.items()]

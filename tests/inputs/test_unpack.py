@@ -96,6 +96,10 @@ def test_the_limit_applies_to_all_members_together(unpacked):
         unpacked(zipped({"a": TEXT, "b": TEXT}), limit=len(TEXT) + 1)
 
 
+def test_an_inner_archive_does_not_count_twice(unpacked):
+    assert unpacked(tarred(TEXT), limit=len(TEXT) * 3 // 2) == [TEXT]
+
+
 def test_a_bomb_is_refused_but_a_heap_dump_of_zeros_is_not(unpacked, monkeypatch):
     monkeypatch.setattr(unpacking, "BOMB_BYTES", 1 << 20)
     zeros = bytes(4 << 20)

@@ -10,7 +10,7 @@ A kind is a package with these modules, each imported only when it is needed:
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct, field
 
@@ -19,6 +19,8 @@ from ycrash_mcp.reports.blocks import Section
 
 Kind = Literal["gc", "threads", "heap"]
 Severity = Literal["critical", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+"""Worst first."""
 Progress = Callable[[float, str], None]
 """Takes the fraction done, from 0 to 1, and the name of the step under way."""
 
@@ -69,7 +71,7 @@ class Stored(Struct):
     result: dict[str, Any]
     report_dir: Path
     cache_dir: Path
-    """Exists, and is empty if it was evicted."""
+    """For a heap report it exists, and is empty if it was evicted."""
     reopen: Callable[[], Source]
     """The analysed heap dump. Raises UserError if it has moved or changed."""
 
@@ -107,3 +109,13 @@ def listed(name: str, items: Sequence[Any], limit: int, total: int | None = None
     total = len(items) if total is None else total
     shown = list(items[:limit])
     return {name: shown} if len(shown) >= total else {name: shown, f"{name}Total": total}
+
+
+def present(**values: Any) -> dict[str, Any]:
+    """A figure that the input does not give is absent, never zero."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def change(before: float, after: float) -> dict[str, Any]:
+    """One figure in a comparison."""
+    return {"baseline": before, "candidate": after, "change": round(after - before, 3)}

@@ -20,7 +20,6 @@ from ycrash_mcp.engine.pool import Pool
 from ycrash_mcp.engine.service import Engine
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.protocol import Server
-from ycrash_mcp.reports.store import PAGE
 from ycrash_mcp.tools.prompts import investigation_prompts
 
 __all__ = ["Application", "add_server_arguments"]
@@ -108,28 +107,6 @@ class Application:
             anyio.run(main)
         if failures:
             raise failures[0]
-
-    def report_page(self, report_id: str) -> tuple[bytes, dict[str, str]] | None:
-        from ycrash_mcp.reports.page import security_policy
-
-        try:
-            page = (self.store.folder(report_id) / PAGE).read_bytes()
-        except (UserError, OSError):
-            return None
-        return page, {
-            "Content-Type": "text/html; charset=utf-8",
-            "Content-Security-Policy": security_policy(page),
-            "Cache-Control": "private, no-store",
-            "Referrer-Policy": "no-referrer",
-            "X-Content-Type-Options": "nosniff",
-            "X-Robots-Tag": "noindex",
-        }
-
-    def metrics_text(self) -> str:
-        return self.metrics.text() if self.metrics else ""
-
-    def readiness(self) -> dict[str, Any]:
-        return self.status
 
     def _record_call(self, tool: str, arguments: dict[str, Any], outcome: str, seconds: float) -> None:
         self.log.audit(tool, arguments, outcome, seconds)

@@ -8,7 +8,7 @@ from ycrash_mcp.inputs.limits import EMBEDDED_BYTES, UPLOAD_BYTES
 from ycrash_mcp.reports.store import Store
 
 TOOLSETS = ("analysis", "jvm", "jvm-agent", "jshell", "reasoning")
-_ALLOWLIST = "YCRASH_FILEPATH_ALLOWLIST"
+ALLOWLIST = "YCRASH_FILEPATH_ALLOWLIST"
 
 
 def add_server_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def add_server_arguments(parser: argparse.ArgumentParser) -> None:
         "--allow",
         action="append",
         metavar="DIR",
-        help=f"a folder that filePath may read; repeatable; replaces {_ALLOWLIST}",
+        help=f"a folder that filePath may read; repeatable; replaces {ALLOWLIST}",
     )
     parser.add_argument("--toolsets", metavar="LIST", help=f"from {','.join(TOOLSETS)} (default: analysis)")
 
@@ -34,20 +34,20 @@ def toolsets(arguments: argparse.Namespace, environment: Environment) -> list[st
 
 def allowed_roots(arguments: argparse.Namespace, environment: Environment) -> list[str] | None:
     """The allow-list with its links resolved, or None for `*`."""
-    entries: list[str] = arguments.allow or environment.items(_ALLOWLIST)
+    entries: list[str] = arguments.allow or environment.items(ALLOWLIST)
     if entries == ["*"]:
         return None
     if not entries:
         raise SettingError(
-            f"{_ALLOWLIST} is not set. Set it, or pass --allow DIR, "
+            f"{ALLOWLIST} is not set. Set it, or pass --allow DIR, "
             "to name the folders that hold your logs and dumps."
         )
     if "*" in entries:
-        raise SettingError(f"{_ALLOWLIST} (--allow) mixes * with folders. Give * alone, or only folders.")
+        raise SettingError(f"{ALLOWLIST} (--allow) mixes * with folders. Give * alone, or only folders.")
     for entry in entries:
         if not os.path.isabs(entry):
             raise SettingError(
-                f"{_ALLOWLIST} (--allow) has the relative path {entry!r}. Give absolute folders."
+                f"{ALLOWLIST} (--allow) has the relative path {entry!r}. Give absolute folders."
             )
     return [os.path.realpath(entry) for entry in entries]
 

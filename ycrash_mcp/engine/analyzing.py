@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from ycrash_mcp.analysis.contract import VIEWS, Analysis, Kind, Progress, Task
+from ycrash_mcp.analysis.contract import SEVERITIES, VIEWS, Analysis, Kind, Progress, Task
 from ycrash_mcp.analysis.source import Source
 from ycrash_mcp.engine import kinds
 from ycrash_mcp.engine.jobs import AnalyzeJob, Options
@@ -16,8 +16,6 @@ from ycrash_mcp.inputs.opening import Opened
 from ycrash_mcp.reports.page import render_page
 from ycrash_mcp.reports.store import FORMAT_VERSION, Draft, Record, Store
 from ycrash_mcp.units import utc_text
-
-SEVERITIES = ("critical", "warning", "info")
 
 
 def run_analysis(job: AnalyzeJob, progress: Progress) -> dict[str, Any]:
@@ -48,6 +46,8 @@ def analyze(
     except NothingFound as error:
         raise kinds.refusal(sources, kind, str(error)) from None
     skipped = [f"{s.name} was skipped: it is not a {kinds.NOUNS[kind]}." for s in sources if s not in fitting]
+    if opened.is_cut:
+        analysis.summary["partial"] = True
     analysis.warnings = [*opened.warnings, *analysis.warnings, *skipped]
     record = Record(
         FORMAT_VERSION, _result(kind, draft.report_id, analysis, _input(fitting, opened, options))

@@ -18,10 +18,11 @@ _SAMPLE_BYTES = 16 << 10
 
 
 def remember(dump: Source, path: str | None, cache: Path) -> Origin:
-    """A dump that is in no lasting file, such as a download, is kept in the cache."""
-    if path is None:
+    """A download, or a dump whose path JSON cannot hold, is kept in the cache."""
+    if path is None or printable(path) != path:
+        path = None
         _keep(dump, cache)
-    return Origin(path and printable(path), _fingerprint(dump))
+    return Origin(path, _fingerprint(dump))
 
 
 def reopen(origin: Origin, cache: Path, stack: ExitStack, limit: int) -> Source:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ycrash_mcp.errors import UserError
-from ycrash_mcp.reports.store import disk_errors_explained
 
 OUT_OF_MEMORY = "Close other programs, or analyse the file on a machine with more memory."
 
@@ -19,7 +18,14 @@ def prepare() -> None:
 @contextmanager
 def shortages_explained() -> Iterator[None]:
     try:
-        with disk_errors_explained():
-            yield
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        where = f" ({error.filename})" if error.filename else ""
+        raise UserError(
+            f"The analysis could not use the disk: {error.strerror}{where}. "
+            "Set YCRASH_MCP_DATA_DIR to a writable folder with free space."
+        ) from None
     except MemoryError:
         raise UserError(f"The analysis ran out of memory. {OUT_OF_MEMORY}") from None

@@ -1,7 +1,7 @@
 """Follow-up questions to stored reports."""
 
 import functools
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any
 
 import msgspec
@@ -80,7 +80,7 @@ def _finding_changes(before: list[dict[str, Any]], after: list[dict[str, Any]]) 
 
 def _open(job: Job, report_id: str, stack: ExitStack) -> Stored:
     record = job.store.load(report_id)
-    cache = job.store.cache(report_id)
+    cache = job.store.cache(report_id) if record.origin else job.store.indexes / report_id
 
     @functools.cache
     def reopen() -> Source:
@@ -91,7 +91,4 @@ def _open(job: Job, report_id: str, stack: ExitStack) -> Stored:
             stack.callback(job.store.tidy, in_use=report_id)
         return origin.reopen(record.origin, cache, stack, job.max_bytes)
 
-    if not record.origin:
-        with suppress(OSError):
-            cache.rmdir()
     return Stored(record.result, job.store.folder(report_id), cache, reopen)

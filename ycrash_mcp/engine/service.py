@@ -10,12 +10,13 @@ from anyio.abc import TaskGroup
 from ycrash_mcp.analysis.contract import Kind, Query
 from ycrash_mcp.engine.jobs import AnalyzeJob, CompareJob, Job, Options, QueryJob, Step
 from ycrash_mcp.engine.pool import Pool
+from ycrash_mcp.engine.process import shortages_explained
 from ycrash_mcp.engine.results import Link, presented
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.inputs.files import open_file
 from ycrash_mcp.inputs.spec import Files, Input, Pasted
 from ycrash_mcp.inputs.unpack import packing_of
-from ycrash_mcp.reports.store import Store, disk_errors_explained
+from ycrash_mcp.reports.store import Store
 
 LARGE_BYTES = 32 << 20
 _USUAL_COMPRESSION = 15
@@ -83,7 +84,7 @@ class Engine:
         deadline = anyio.current_time() + (self._patience if patience_seconds is None else patience_seconds)
         try:
             size = await anyio.to_thread.run_sync(_plain_size, given, abandon_on_cancel=True)
-            with disk_errors_explained():
+            with shortages_explained():
                 draft = self.store.begin()
         except BaseException:
             if afterwards:
@@ -110,9 +111,9 @@ class Engine:
             return presented(result, self.link)
         must_rebuild = result["kind"] == "heap" and not any((self.store.indexes / report_id).glob("*"))
         job = QueryJob(self.store, self._max_bytes, report_id, query)
-        return await self._attend(
-            self._start(report_id, job, result["kind"], must_rebuild), deadline, on_progress
-        )
+        work = self._start(report_id, job, result["kind"], must_rebuild)
+        # Only a rebuilt index outlasts its query. Any other would start from nothing when asked again.
+        return await self._attend(work, deadline if must_rebuild else float("inf"), on_progress)
 
     async def compare(self, baseline: str, candidate: str) -> dict[str, Any]:
         deadline = anyio.current_time() + self._patience
@@ -136,7 +137,7 @@ class Engine:
                 work.outcome = (
                     error if isinstance(error, UserError) else UserError(f"The job failed: {error!r}")
                 )
-                if work.outlived_its_call and isinstance(job, AnalyzeJob):
+                if work.outlived_its_call:
                     self._failures[report_id] = work.outcome
                     if len(self._failures) > _FAILURES_KEPT:
                         del self._failures[next(iter(self._failures))]
@@ -174,6 +175,9 @@ class Engine:
             if work.outcome is None:
                 return _unfinished(report_id, work.step)
         if failure := self._failures.get(report_id):
+            if self.store.folder(report_id).exists():
+                # It was a rebuild of the index that failed, and the next query may try again.
+                raise self._failures.pop(report_id)
             raise UserError(f"The analysis of report {report_id} failed. {failure}")
         while not self.store.folder(report_id).exists() and self.store.is_being_written(report_id):
             if anyio.current_time() >= deadline:

@@ -28,6 +28,8 @@ class Opened:
             self.names |= dict.fromkeys(members, source.name)
             if path:
                 self.paths |= dict.fromkeys(members, path)
+        self.is_cut = bool(self.warnings)
+        """Unpacking warns of nothing else."""
 
 
 def _as_given(given: Input, stack: ExitStack, scratch: Path, limit: int) -> list[tuple[str | None, Source]]:

@@ -93,10 +93,12 @@ class _Unpacker:
         if depth == MAX_DEPTH:
             raise UserError(f"{source.name} is packed more than {MAX_DEPTH} levels deep. Unpack it first.")
         source.file.seek(0)
+        if depth:
+            # An inner archive gives way to its members, so only they count.
+            self._bytes -= source.size
         with _damage_reported(source.name, packing):
             members = [self._copy(name, stream) for name, stream in _members(source, packing)]
         if depth:
-            self._bytes -= source.size
             source.file.close()
         for member in members:
             yield from self.plain(member, depth + 1)

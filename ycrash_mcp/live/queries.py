@@ -1,6 +1,6 @@
 """Typed reading of a resource's query, whose values are all text."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from ycrash_mcp.errors import UserError
@@ -34,3 +34,18 @@ def required(query: Mapping[str, str], name: str) -> str:
     if not query.get(name):
         raise UserError(f"This action needs {name} in the query.")
     return query[name]
+
+
+def wildcard(pattern: str) -> Callable[[str], bool]:
+    """A test for text that has the pattern anywhere in it, where `*` stands for any run of characters."""
+    parts = pattern.split("*")
+
+    def is_in(text: str) -> bool:
+        position = 0
+        for part in parts:
+            if (position := text.find(part, position)) < 0:
+                return False
+            position += len(part)
+        return True
+
+    return is_in

@@ -48,6 +48,10 @@ def fit_page(header: dict[str, Any], rows: list[Any], offset: int, total: int) -
     return fit(header | {"total": total, "offset": offset} | following | {"rows": rows[:count]})
 
 
+def clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}... ({len(text):,} characters in all)"
+
+
 def _with_texts_clipped(value: Any, limit: int) -> Any:
     if isinstance(value, dict):
         return {
@@ -56,9 +60,7 @@ def _with_texts_clipped(value: Any, limit: int) -> Any:
         }
     if isinstance(value, list | tuple):
         return [_with_texts_clipped(item, limit) for item in value]
-    if isinstance(value, str) and len(value) > limit:
-        return f"{value[:limit]}... ({len(value):,} characters in all)"
-    return value
+    return clipped(value, limit) if isinstance(value, str) else value
 
 
 def _shorten_a_list(result: dict[str, Any], excess: int, least: int, text_limit: int) -> bool:

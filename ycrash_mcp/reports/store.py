@@ -13,7 +13,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -176,21 +176,6 @@ class Store(msgspec.Struct, frozen=True):
             ):
                 _remove(folder)
                 total -= size
-
-
-@contextmanager
-def disk_errors_explained() -> Iterator[None]:
-    """Turn a full or unwritable data folder into advice."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno is None:
-            raise
-        where = f" ({error.filename})" if error.filename else ""
-        raise UserError(
-            f"The analysis could not use the disk: {error.strerror}{where}. "
-            "Set YCRASH_MCP_DATA_DIR to a writable folder with free space."
-        ) from None
 
 
 def _private_folder(folder: Path) -> Path:

@@ -226,6 +226,11 @@ def test_a_storm_s_thread_that_is_last_caught_between_throws_is_no_spin():
     assert [finding.id for finding in analyze("threads", series(importer)).findings] == ["exception-storm"]
 
 
+def test_the_span_of_a_series_does_not_depend_on_the_order_of_its_dumps():
+    dumps = [dump(thread("main", 1, "RUNNABLE", READ, cpu=second), second=second) for second in (10, 90, 20)]
+    assert analyze("threads", "".join(dumps)).summary["spanSeconds"] == 80
+
+
 def test_class_loaders_that_throw_are_no_storm():
     lines = (
         "at java.lang.Throwable.fillInStackTrace(Native Method)",

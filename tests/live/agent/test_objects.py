@@ -108,6 +108,17 @@ def test_a_huge_object_is_cut_and_says_so(shop):
     assert result["elements"][0]["elements"][0] == "item 0"
 
 
+@pytest.mark.parametrize("step", ["value", "getValue()"])
+@pytest.mark.parametrize(("key", "shown"), [("Authorization", MASK), ("Accept", "text")])
+def test_an_entry_s_value_is_as_secret_as_its_key(stdio_shop, key, shown, step):
+    stdio_shop.value(f'context.put("entry", new java.util.AbstractMap.SimpleEntry<>("{key}", "text"))')
+    try:
+        found = stdio_shop.inspect(f'context.get("entry").{step}', operation="value", include_private=True)
+    finally:
+        stdio_shop.value('context.remove("entry")')
+    assert found["value"] == shown
+
+
 def test_the_context_resource_lists_the_keys(shop):
     result = shop.read("context")
     rows = {row["key"]: row for row in result["keys"]}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ycrash_mcp.analysis.contract import Stored
+from ycrash_mcp.analysis.contract import Stored, change
 from ycrash_mcp.units import duration_text
 
 _MEASURES = (
@@ -26,7 +26,9 @@ _MEASURES = (
 def compare(baseline: Stored, candidate: Stored) -> dict[str, Any]:
     before, after = (_with_rates(stored.result["summary"]) for stored in (baseline, candidate))
     changes = {
-        name: _change(before[name], after[name]) for name in _MEASURES if name in before and name in after
+        name: _change_with_share(before[name], after[name])
+        for name in _MEASURES
+        if name in before and name in after
     }
     result: dict[str, Any] = {"changes": changes}
     if notes := _notes(before, after):
@@ -44,9 +46,9 @@ def _with_rates(summary: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _change(before: float, after: float) -> dict[str, float]:
-    change = {"baseline": before, "candidate": after, "change": round(after - before, 3)}
-    return change | {"changePercent": round((after - before) / before * 100, 1)} if before else change
+def _change_with_share(before: float, after: float) -> dict[str, float]:
+    share = {"changePercent": round((after - before) / before * 100, 1)} if before else {}
+    return change(before, after) | share
 
 
 def _notes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:

@@ -97,7 +97,6 @@ class Jvm(Struct):
     flags: str | None = None
     max_heap: float | None = None
     region_size: float | None = None
-    cpus: int | None = None
 
 
 class Run(Struct):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from ycrash_mcp.analysis.contract import Stored, listed
+from ycrash_mcp.analysis.contract import Stored, change, listed
 from ycrash_mcp.errors import UserError
 
 if TYPE_CHECKING:
@@ -67,8 +67,8 @@ def compare(baseline: Stored, candidate: Stored) -> dict[str, Any]:
     summaries = baseline.result["summary"], candidate.result["summary"]
     classes = [
         {"className": name}
-        | {"shallowBytes": _change(before.shallow_bytes.get(name, 0), after.shallow_bytes.get(name, 0))}
-        | {"instances": _change(before.instances.get(name, 0), after.instances.get(name, 0))}
+        | {"shallowBytes": change(before.shallow_bytes.get(name, 0), after.shallow_bytes.get(name, 0))}
+        | {"instances": change(before.instances.get(name, 0), after.instances.get(name, 0))}
         for name in before.instances | after.instances
     ]
     holders = [
@@ -77,7 +77,7 @@ def compare(baseline: Stored, candidate: Stored) -> dict[str, Any]:
     ]
     return {
         "summary": {
-            key: _change(*(summary[key] for summary in summaries))
+            key: change(*(summary[key] for summary in summaries))
             for key in _SUMMARY_KEYS
             if all(key in summary for summary in summaries)
         },
@@ -93,10 +93,6 @@ def _load(stored: Stored) -> _Figures:
         raise UserError(f"A report's {FILE_NAME} is missing or damaged. Analyse that dump again.") from None
 
 
-def _change(before: int, after: int) -> dict[str, int]:
-    return {"baseline": before, "candidate": after, "change": after - before}
-
-
 def _holder_change(name: str, before: _Figures, after: _Figures) -> dict[str, int]:
     """Where a holder was too small to be stored, the change is the least that it can be."""
     if name not in before.holders and (bound := before.unlisted_holder_bytes):
@@ -105,7 +101,7 @@ def _holder_change(name: str, before: _Figures, after: _Figures) -> dict[str, in
     if name not in after.holders and (bound := after.unlisted_holder_bytes):
         size = before.holders[name]
         return {"baseline": size, "candidateAtMost": bound, "change": min(0, bound - size)}
-    return _change(before.holders.get(name, 0), after.holders.get(name, 0))
+    return change(before.holders.get(name, 0), after.holders.get(name, 0))
 
 
 def _movers(name: str, rows: list[dict[str, Any]], key: str) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from ycrash_mcp.analysis.heap import codes
 from ycrash_mcp.analysis.heap.classes import java_name
 from ycrash_mcp.analysis.heap.codes import Array
 from ycrash_mcp.analysis.heap.objects import Objects
+from ycrash_mcp.analysis.threads.vocabulary import JDK
 from ycrash_mcp.redact import mask_text
 
-_JDK_PACKAGES = ("java.", "jdk.", "sun.", "javax.")
 _SEARCHED_FRAMES = 200
 _NATIVE_LINE = 2**32 - 3
 
@@ -50,9 +50,7 @@ class Threads:
 
     def own_frame(self, thread: int) -> str | None:
         """The innermost frame that is not the JDK's."""
-        return next(
-            (f for f in self.stack(thread, _SEARCHED_FRAMES) if not f.startswith(_JDK_PACKAGES)), None
-        )
+        return next((f for f in self.stack(thread, _SEARCHED_FRAMES) if not f.startswith(JDK)), None)
 
     def locals(self, thread: int) -> dict[int, int]:
         """From each object on the thread's stack to the outermost frame that has it."""

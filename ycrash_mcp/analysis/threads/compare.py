@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from ycrash_mcp.analysis.contract import Stored, listed
+from ycrash_mcp.analysis.contract import Stored, change, listed
 from ycrash_mcp.analysis.threads.census import Census, state_counts
 from ycrash_mcp.analysis.threads.model import STATES
 from ycrash_mcp.analysis.threads.pools import pool_name
@@ -15,15 +15,15 @@ _MAX_ROWS = 20
 
 def compare(baseline: Stored, candidate: Stored) -> dict[str, Any]:
     before, after = _detailed(baseline), _detailed(candidate)
-    figures = {"threadCount": _change(len(before.threads), len(after.threads))}
+    figures = {"threadCount": change(len(before.threads), len(after.threads))}
     result: dict[str, Any] = {"snapshots": {"baseline": before.number, "candidate": after.number}}
     result["summary"] = figures
     if before.snapshot.has_states and after.snapshot.has_states:
-        figures["waitingForLockCount"] = _change(len(before.graph.wanted), len(after.graph.wanted))
-        figures["deadlockedCount"] = _change(_deadlocked(before), _deadlocked(after))
+        figures["waitingForLockCount"] = change(len(before.graph.wanted), len(after.graph.wanted))
+        figures["deadlockedCount"] = change(_deadlocked(before), _deadlocked(after))
         earlier, later = state_counts(before.threads), state_counts(after.threads)
         result["states"] = [
-            {"state": state} | _change(earlier.get(state, 0), later.get(state, 0))
+            {"state": state} | change(earlier.get(state, 0), later.get(state, 0))
             for state in STATES
             if state in earlier or state in later
         ]
@@ -52,13 +52,9 @@ def _deadlocked(moment: Moment) -> int:
     return sum(len(cycle.members) for cycle in moment.graph.deadlocks)
 
 
-def _change(before: int, after: int) -> dict[str, Any]:
-    return {"baseline": before, "candidate": after, "change": after - before}
-
-
 def _changes(before: Counter[str], after: Counter[str]) -> list[tuple[str, dict[str, Any]]]:
     """The largest first."""
     changed = [
-        (name, _change(before[name], after[name])) for name in after | before if before[name] != after[name]
+        (name, change(before[name], after[name])) for name in after | before if before[name] != after[name]
     ]
     return sorted(changed, key=lambda item: -abs(item[1]["change"]))

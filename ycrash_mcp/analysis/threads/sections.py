@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ycrash_mcp.analysis.contract import Finding, listed
+from ycrash_mcp.analysis.contract import Finding, listed, present
 from ycrash_mcp.analysis.threads.activity import doing
 from ycrash_mcp.analysis.threads.census import Census, gc_thread_count, idle_count, state_counts
 from ycrash_mcp.analysis.threads.locks import LockGraph
@@ -16,18 +16,14 @@ _MAX_DEADLOCKED = 200
 _LEVELS = {"critical": "SEVERE", "warning": "WARNING"}
 
 
-def present(**values: Any) -> dict[str, Any]:
-    """Without what the dump does not give."""
-    return {key: value for key, value in values.items() if value is not None}
-
-
 def summary(series: Series) -> dict[str, Any]:
     moments = series.moments
     blocked = [state_counts(m.threads).get("BLOCKED", 0) if m.snapshot.has_states else None for m in moments]
     virtual = [sum(thread.virtual for thread in moment.threads) for moment in moments]
     deadlocked = {t.name for moment in moments for cycle in moment.graph.deadlocks for t in cycle.members}
     shows_locks = any(m.snapshot.has_states or m.snapshot.format.startswith("sa-") for m in moments)
-    seconds = moments[-1].seconds_since(moments[0]) if len(series.runs) == 1 else None
+    in_order = series.runs[0].moments
+    seconds = in_order[-1].seconds_since(in_order[0]) if len(series.runs) == 1 else None
     return {
         "dumpCount": len(moments),
         "threadCounts": [len(moment.threads) for moment in moments],
@@ -36,7 +32,7 @@ def summary(series: Series) -> dict[str, Any]:
         **present(
             virtualThreadCounts=virtual if any(virtual) else None,
             jvmCount=series.jvm_count if series.jvm_count > 1 else None,
-            spanSeconds=round(abs(seconds), 2) if seconds else None,
+            spanSeconds=round(seconds, 2) if seconds else None,
             format=series.focus.snapshot.format,
         ),
     }

@@ -23,6 +23,7 @@ import msgspec
 from msgspec import Struct
 
 from ycrash_mcp.analysis.threads.model import Frame, Lock, ReportedWait, Snapshot, Stack, Thread
+from ycrash_mcp.errors import UserError
 
 _FILE = "threads.json"
 _ThreadRow = tuple[
@@ -60,7 +61,12 @@ def save(snapshots: list[Snapshot], folder: Path) -> None:
 
 
 def load(folder: Path) -> list[Snapshot]:
-    file = msgspec.json.decode((folder / _FILE).read_bytes(), type=_File)
+    try:
+        file = msgspec.json.decode((folder / _FILE).read_bytes(), type=_File)
+    except (OSError, msgspec.DecodeError) as error:
+        raise UserError(
+            "This report's stored threads are missing or damaged. Analyse the dump again."
+        ) from error
     frames = [Frame(*row) for row in file.frames]
     stacks = [Stack(tuple(map(frames.__getitem__, numbers))) for numbers in file.stacks]
     return [

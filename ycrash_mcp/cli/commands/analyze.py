@@ -9,13 +9,13 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
-from ycrash_mcp.analysis.contract import Kind, Progress
+from ycrash_mcp.analysis.contract import SEVERITIES, Kind, Progress
 from ycrash_mcp.analysis.source import Source
 from ycrash_mcp.cli import settings
 from ycrash_mcp.cli.environment import Environment
 from ycrash_mcp.cli.plain import print_json
 from ycrash_mcp.engine import kinds, process
-from ycrash_mcp.engine.analyzing import SEVERITIES, analyze
+from ycrash_mcp.engine.analyzing import analyze
 from ycrash_mcp.engine.jobs import Labels, Options
 from ycrash_mcp.engine.results import presented
 from ycrash_mcp.errors import UserError

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ycrash_mcp.cli.application import Application, add_server_arguments
 from ycrash_mcp.cli.environment import Environment
 from ycrash_mcp.cli.plain import inert, print_text
+from ycrash_mcp.cli.settings import ALLOWLIST
 from ycrash_mcp.redact.prose import mask_value
 
 
@@ -30,11 +31,10 @@ HOSTS = {
     "windsurf": Host("~/.codeium/windsurf/mcp_config.json"),
     "jetbrains": Host("Settings > Tools > AI Assistant > Model Context Protocol"),
 }
-_ALLOWLIST = "YCRASH_FILEPATH_ALLOWLIST"
 _CARRIED = ("YCRASH_", "CRASH_", "MAX_HISTORY_SIZE")
 _NOT_CARRIED = (
     *("YCRASH_MCP_HTTP_", "YCRASH_MCP_TCP_", "YCRASH_MCP_REPLICA", "YCRASH_MCP_DEV_TOOLS"),
-    *(_ALLOWLIST, "YCRASH_MCP_TOOLSETS"),
+    *(ALLOWLIST, "YCRASH_MCP_TOOLSETS"),
 )
 # Hosts hand a server few of their own variables.
 _NETWORK = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, environment: Environment) -> int:
     host = HOSTS[arguments.host]
-    arguments.allow = _folders(arguments.allow or environment.items(_ALLOWLIST))
+    arguments.allow = _folders(arguments.allow or environment.items(ALLOWLIST))
     application = Application(arguments, environment)
     folders = arguments.allow if "analysis" in application.toolsets else []
     command, *words = _command()

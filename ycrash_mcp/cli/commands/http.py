@@ -15,6 +15,9 @@ from transports.listener import authority, is_loopback, plain_address
 from ycrash_mcp.cli import listening
 from ycrash_mcp.cli.application import Application
 from ycrash_mcp.cli.environment import Environment, SettingError
+from ycrash_mcp.errors import UserError
+from ycrash_mcp.reports.page import security_policy
+from ycrash_mcp.reports.store import PAGE, Store
 
 add_arguments = listening.add_arguments
 
@@ -60,16 +63,16 @@ def _routes(application: Application) -> list[Route]:
         return status({"status": "ok"})
 
     async def ready(_: str) -> Page:
-        return status({"status": "ready"} | application.readiness())
+        return status({"status": "ready"} | application.status)
 
     async def metrics(_: str) -> Page:
+        assert application.metrics
         return Page(
-            application.metrics_text().encode(), {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+            application.metrics.text().encode(), {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
         )
 
     async def report(report_id: str) -> Page | None:
-        found = await anyio.to_thread.run_sync(application.report_page, report_id)
-        return Page(*found) if found else None
+        return await anyio.to_thread.run_sync(_report_page, application.store, report_id)
 
     return [
         Route("/health", health, keyless=True),
@@ -78,6 +81,22 @@ def _routes(application: Application) -> list[Route]:
         # A browser sends no key. The unguessable id stands in for it.
         Route("/reports/", report, keyless=True),
     ]
+
+
+def _report_page(store: Store, report_id: str) -> Page | None:
+    try:
+        page = (store.folder(report_id) / PAGE).read_bytes()
+    except (UserError, OSError):
+        return None
+    headers = {
+        "Content-Type": "text/html; charset=utf-8",
+        "Content-Security-Policy": security_policy(page),
+        "Cache-Control": "private, no-store",
+        "Referrer-Policy": "no-referrer",
+        "X-Content-Type-Options": "nosniff",
+        "X-Robots-Tag": "noindex",
+    }
+    return Page(page, headers)
 
 
 def _settings(environment: Environment, application: Application, public_url: str | None) -> Settings:

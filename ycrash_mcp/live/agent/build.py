@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from ycrash_mcp.engine.process import shortages_explained
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.live.jvms import Jvm
-from ycrash_mcp.reports.store import disk_errors_explained
 
 OLDEST_JAVA = 16
 """The first with Unix sockets."""
@@ -30,7 +30,7 @@ def version() -> str:
 def agent_jar(cache_folder: Path, jvm: Jvm) -> bytes:
     """One jar suits every JVM, so it is built once for each version of the source."""
     jar = cache_folder / f"{version()}.jar"
-    with disk_errors_explained():
+    with shortages_explained():
         if not zipfile.is_zipfile(jar):
             for folder in (cache_folder.parent, cache_folder):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)

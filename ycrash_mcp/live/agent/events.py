@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,6 +11,7 @@ from ycrash_mcp.errors import UserError
 from ycrash_mcp.live.agent.connection import Agent
 from ycrash_mcp.redact.prose import mask_prose
 from ycrash_mcp.reports.budget import json_size
+from ycrash_mcp.units import utc_text
 
 Json = dict[str, Any]
 Item = TypeVar("Item")
@@ -113,7 +113,8 @@ class Capture:
 
 
 def timestamp(millis: int) -> str:
-    return f"{datetime.fromtimestamp(millis // 1000, UTC):%Y-%m-%dT%H:%M:%S}.{millis % 1000:03}Z"
+    # Half a millisecond more, so that a float just below the value does not lose one.
+    return utc_text((millis + 0.5) / 1000, milliseconds=True)
 
 
 def stack_trace(causes: Sequence[Cause], depth: int | None = None) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.live.agent.connection import Agent
-from ycrash_mcp.live.queries import choice, number, required
+from ycrash_mcp.live.queries import choice, number, required, wildcard
 from ycrash_mcp.redact.prose import mask_data, mask_prose
 from ycrash_mcp.reports.budget import MAX_BYTES, json_size
 
@@ -72,9 +72,9 @@ def _search(agent: Agent, query: dict[str, str]) -> Json:
     if ":" in pattern:
         names = agent.call("mbeans.names", pattern)
     else:
-        parts = pattern.lower().split("*")
+        is_in = wildcard(pattern.lower())
         everything = agent.call("mbeans.names", "*:*")
-        names = [name for name in everything if all(part in name.lower() for part in parts)]
+        names = [name for name in everything if is_in(name.lower())]
     rows, following = _page(agent, names, query)
     return {"pattern": pattern, "matchCount": len(names), "mbeans": rows} | following
 

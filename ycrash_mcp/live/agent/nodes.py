@@ -34,6 +34,11 @@ class Node(Struct, rename="camel"):
     error: str | None = None
 
 
+def labels_a_secret(fields: list[Field]) -> bool:
+    """In a map's entry, a header or a property, one field names what another holds."""
+    return any(looks_secret(str(field.node.value)) for field in fields if field.name in _LABELS)
+
+
 class View(Struct, frozen=True):
     """How much of a node to show."""
 
@@ -60,11 +65,9 @@ class View(Struct, frozen=True):
         return shown
 
     def field_values(self, fields: list[Field]) -> list[Any]:
-        # In a map's entry, a header or a property, one field names what another holds.
-        labels = [str(field.node.value) for field in fields if field.name in _LABELS]
         values = []
         for field in fields:
-            if field.name == "value" and any(map(looks_secret, labels)):
+            if field.name == "value" and labels_a_secret(fields):
                 secrecy = Secrecy.ALL
             else:
                 secrecy = self.secrecy.under(field.name)

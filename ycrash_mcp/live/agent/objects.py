@@ -7,7 +7,7 @@ import msgspec
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.live.agent.connection import Agent
 from ycrash_mcp.live.agent.expressions import Step, parse, spelled
-from ycrash_mcp.live.agent.nodes import Json, Node, View
+from ycrash_mcp.live.agent.nodes import Json, Node, View, labels_a_secret
 from ycrash_mcp.live.queries import choice, number, required
 from ycrash_mcp.redact.prose import Secrecy, mask_prose
 from ycrash_mcp.reports.budget import MAX_BYTES, json_size
@@ -31,14 +31,13 @@ class Found:
     def __init__(self, agent: Agent, steps: list[Step], depth: int, with_private: bool) -> None:
         self.depth = min(depth, _MAX_DEPTH)
         self.with_private = with_private
-        words = [word for step in steps for word in step]
-        reply = agent.call("objects.inspect", self.depth, with_private, *words)
+        reply = _inspect(agent, steps, self.depth, with_private)
         self.opted_in: bool = reply["optedIn"]
         if failure := reply.get("failure"):
             raise UserError(self._explained(steps, failure["step"], mask_prose(failure["reason"])))
         self.node = msgspec.convert(reply["node"], Node)
         self.facts: Json = reply.get("facts", {})
-        self.secrecy = _secrecy(steps)
+        self.secrecy = _secrecy(agent, steps)
 
     def _explained(self, steps: list[Step], index: int, reason: str) -> str:
         problem = f"Cannot take {steps[index]} of {spelled(steps[:index])}: {reason}."
@@ -82,10 +81,22 @@ class Found:
         return sorted(shown, key=lambda each: (each["declaringClass"] != self.node.type, each["name"]))
 
 
-def _secrecy(steps: list[Step]) -> Secrecy:
+def _inspect(agent: Agent, steps: list[Step], depth: int, with_private: bool) -> Json:
+    reply: Json = agent.call(
+        "objects.inspect", depth, with_private, *(word for step in steps for word in step)
+    )
+    return reply
+
+
+def _holds_a_labelled_secret(agent: Agent, steps: list[Step]) -> bool:
+    node = _inspect(agent, steps, 1, with_private=True).get("node")
+    return node is None or labels_a_secret(msgspec.convert(node, Node).fields or [])
+
+
+def _secrecy(agent: Agent, steps: list[Step]) -> Secrecy:
     """A path shows no more than inspecting the objects along it would."""
     secrecy = Secrecy.NONE
-    for step in steps:
+    for index, step in enumerate(steps):
         if step.kind in ("text", "number"):
             secrecy = secrecy.at(step.name)
         elif step.name in ("size", "length"):
@@ -93,6 +104,8 @@ def _secrecy(steps: list[Step]) -> Secrecy:
         elif step.name in ("values", "entrySet") and step.kind == "call":
             # These part the values from the keys that tell which are secret.
             secrecy = max(secrecy, Secrecy.TEXT)
+        elif step.name in ("value", "getValue") and _holds_a_labelled_secret(agent, steps[:index]):
+            secrecy = Secrecy.ALL
         elif step.name not in _VIEWS:
             secrecy = secrecy.under(step.name)
     return secrecy

@@ -9,6 +9,7 @@ import anyio
 
 from ycrash_mcp.analysis.contract import Finding, Kind
 from ycrash_mcp.engine.jobs import Labels, Options
+from ycrash_mcp.engine.process import shortages_explained
 from ycrash_mcp.engine.service import Engine, OnProgress
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.inputs.files import printable
@@ -23,7 +24,6 @@ from ycrash_mcp.live.diagnosis.verdict import Json, Verdict
 from ycrash_mcp.live.diagnosis.watching import Watch
 from ycrash_mcp.live.jvms import Jvm
 from ycrash_mcp.live.threads import VIRTUAL_THREADS_UNSEEN
-from ycrash_mcp.reports.store import disk_errors_explained
 from ycrash_mcp.units import counted, duration_text, size_text
 
 USUAL_SECONDS = 6
@@ -114,7 +114,7 @@ class _Examination:
             if self._seconds_left() < _LEAST_HEAP_DUMP_SECONDS:
                 raise UserError("Too little time was left. Ask again with a shorter duration_seconds.")
             # A draft is private, and is swept up later even if this process is killed.
-            with disk_errors_explained():
+            with shortages_explained():
                 staging = store.begin()
             stack.callback(store.discard, staging)
             folder = os.path.realpath(staging.folder)

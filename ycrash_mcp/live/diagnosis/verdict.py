@@ -4,11 +4,10 @@ from typing import Any
 
 import msgspec
 
-from ycrash_mcp.analysis.contract import Finding
+from ycrash_mcp.analysis.contract import SEVERITIES, Finding
 
 Json = dict[str, Any]
 
-_SEVERITIES = ("critical", "warning", "info")
 # Causes first: what holds the memory fills the heap, and a full heap silences a JVM and stalls its threads.
 _SOURCES = ("heap", "gc", "counters", "process", "threads")
 
@@ -45,7 +44,7 @@ class Verdict:
         self.not_judged.append(reason)
 
     def has_report(self, kind: str) -> bool:
-        return any(report["kind"] == kind for report in self.reports)
+        return any(report["kind"] == kind and report.get("finished", True) for report in self.reports)
 
     def result(self) -> Json:
         """Has no `isProblem` if it would be false on too little evidence."""
@@ -68,4 +67,4 @@ class Verdict:
 def _rank(finding: Json) -> tuple[int, bool, int]:
     """A deadlock is nothing's symptom."""
     is_deadlock = finding["id"].endswith("deadlock")
-    return _SEVERITIES.index(finding["severity"]), not is_deadlock, _SOURCES.index(finding["source"])
+    return SEVERITIES.index(finding["severity"]), not is_deadlock, _SOURCES.index(finding["source"])

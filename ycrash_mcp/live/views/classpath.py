@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from pathlib import PurePath
 
+from ycrash_mcp.analysis.contract import present
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.live import attach, configuration, processes
 from ycrash_mcp.live.jvms import Jvm
-from ycrash_mcp.live.queries import choice, number, required
-from ycrash_mcp.live.views.common import Json, class_counts, known, paged, wildcard
+from ycrash_mcp.live.queries import choice, number, required, wildcard
+from ycrash_mcp.live.views.common import Json, class_counts, paged
 
 _LOADER = re.compile(r"^0x(\w+) +0x(\w+) +0x\w+ +(\d+) +\d+ +(\d+) +(\S.*?) *$", re.M)
 _CLASS = re.compile(r"^(?:[| ]*--)?(\S+)/(?:null|0x\w+)(?: \(intf\))?$", re.M)
@@ -22,7 +23,7 @@ def classpath(jvm: Jvm, query: dict[str, str]) -> Json:
 def _summary(jvm: Jvm, _: dict[str, str], offset: int) -> Json:
     properties, counters = configuration.properties(jvm), jvm.counters()
     names = ("loadedClassCount", "totalLoadedClassCount", "unloadedClassCount")
-    header = known(
+    header = present(
         statistics=dict(zip(names, class_counts(counters), strict=True)) if counters.numbers else None,
         modulePath=_entries(properties, "jdk.module.path") or None,
         bootClasspath=_entries(properties, "sun.boot.class.path") or None,
@@ -44,7 +45,7 @@ def _jars(jvm: Jvm, _: dict[str, str], offset: int) -> Json:
     def row(path: str) -> Json:
         shown = PurePath(path.encode(errors="replace").decode())
         url = shown.as_uri() if shown.is_absolute() else None
-        return known(name=shown.name, file=str(shown), url=url, onClassPath=path in named)
+        return present(name=shown.name, file=str(shown), url=url, onClassPath=path in named)
 
     return paged({"count": len(jars)}, "jars", jars, row, offset)
 
@@ -56,7 +57,7 @@ def _packages(jvm: Jvm, query: dict[str, str], _: int) -> Json:
     for name in names:
         groups.setdefault(name.partition(".")[0], []).append(name)
     rows = [{"root": root, "count": len(members), "packages": members} for root, members in groups.items()]
-    return known(prefix=prefix or None, totalCount=len(names), groupCount=len(rows), packages=rows)
+    return present(prefix=prefix or None, totalCount=len(names), groupCount=len(rows), packages=rows)
 
 
 def _classloaders(jvm: Jvm, _: dict[str, str], offset: int) -> Json:
@@ -67,7 +68,7 @@ def _classloaders(jvm: Jvm, _: dict[str, str], offset: int) -> Json:
     for address, parent, classes, size, name in loaders:
         group = groups.setdefault((name, class_at.get(parent) if int(address, 16) else None), Counter())
         group.update(instances=1, classCount=int(classes), metaspaceBytes=int(size))
-    rows = [known(className=name, parentClass=parent, **sums) for (name, parent), sums in groups.items()]
+    rows = [present(className=name, parentClass=parent, **sums) for (name, parent), sums in groups.items()]
     rows.sort(key=lambda row: -row["classCount"])
     return paged({"count": len(loaders)}, "classLoaders", rows, dict, offset)
 

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from ycrash_mcp.analysis.contract import present
 from ycrash_mcp.live.counters import Counters
 from ycrash_mcp.reports.budget import MAX_BYTES, fit_page
 
@@ -12,11 +13,6 @@ Json = dict[str, Any]
 Item = TypeVar("Item")
 
 SUCCESS = {"status": "success"}
-
-
-def known(**fields: Any) -> Json:
-    """A figure that the JVM does not give is absent, never zero."""
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 def percent(part: float, whole: float | None) -> float | None:
@@ -45,22 +41,7 @@ def class_counts(counters: Counters) -> tuple[int, int, int]:
 
 
 def thread_counts(counters: Counters) -> Json:
-    return known(
+    return present(
         peakThreadCount=counters.numbers.get("java.threads.livePeak"),
         totalStartedThreadCount=counters.numbers.get("java.threads.started"),
     )
-
-
-def wildcard(pattern: str) -> Callable[[str], bool]:
-    """A test for text that has the pattern anywhere in it, where `*` stands for any run of characters."""
-    parts = pattern.split("*")
-
-    def is_in(text: str) -> bool:
-        position = 0
-        for part in parts:
-            if (position := text.find(part, position)) < 0:
-                return False
-            position += len(part)
-        return True
-
-    return is_in

@@ -1,16 +1,17 @@
 """`list_jvms`."""
 
+from ycrash_mcp.analysis.contract import present
 from ycrash_mcp.live.jvms import Jvm, discover
-from ycrash_mcp.live.views.common import SUCCESS, Json, known
+from ycrash_mcp.live.views.common import SUCCESS, Json
 
 
 def list_jvms() -> Json:
     jvms, out_of_reach = discover()
-    return SUCCESS | {"jvms": list(map(described, jvms))} | known(warnings=out_of_reach or None)
+    return SUCCESS | {"jvms": list(map(described, jvms))} | present(warnings=out_of_reach or None)
 
 
 def described(jvm: Jvm) -> Json:
-    return known(
+    return present(
         pid=jvm.pid,
         main_class=jvm.main_class or None,
         java_version=jvm.java_version,

@@ -1,9 +1,10 @@
 """`memory_analyzer`."""
 
+from ycrash_mcp.analysis.contract import present
 from ycrash_mcp.live import memory
 from ycrash_mcp.live.jvms import Jvm
 from ycrash_mcp.live.memory import Collector, Memory, Usage
-from ycrash_mcp.live.views.common import SUCCESS, Json, class_counts, known, percent
+from ycrash_mcp.live.views.common import SUCCESS, Json, class_counts, percent
 
 FORCED_GC = "This call forced a collection of the whole heap, which paused the application."
 
@@ -16,14 +17,14 @@ def memory_analyzer(jvm: Jvm, arguments: Json) -> Json:
 
 def totals(now: Memory) -> Json:
     heap = now.heap
-    runtime = known(
+    runtime = present(
         used_mb=megabytes(heap.used),
         free_mb=megabytes(heap.committed - heap.used),
         total_mb=megabytes(heap.committed),
         max_mb=megabytes(heap.max),
         used_percentage=percent(heap.used, heap.max),
     )
-    return known(
+    return present(
         jvm_memory=runtime,
         heap_memory=_usage(heap),
         non_heap_memory=now.non_heap and _usage(now.non_heap),
@@ -36,7 +37,7 @@ def gc_stats(jvm: Jvm) -> Json:
     collectors = memory.collectors(counters)
     names = ("collection_count", "collection_time_ms", "avg_time_ms")
     rows = [{"name": each.name} | pause_figures([each], *names) for each in collectors]
-    return known(
+    return present(
         collectors=rows,
         summary=_gc_summary(collectors),
         last_cause=counters.texts.get("sun.gc.lastCause"),
@@ -63,7 +64,7 @@ def _overview(jvm: Jvm, force_gc: bool) -> Json:
         memory.force_collection(jvm)
     now = memory.read_memory(jvm)
     collectors = memory.collectors(now.counters)
-    return totals(now) | known(
+    return totals(now) | present(
         gc_performed=force_gc,
         side_effect=FORCED_GC if force_gc else None,
         gc_summary=_gc_summary(collectors) if collectors else None,
@@ -73,16 +74,16 @@ def _overview(jvm: Jvm, force_gc: bool) -> Json:
 def _heap_detail(jvm: Jvm) -> Json:
     now = memory.read_memory(jvm)
     pools = [{"name": pool.name} | _usage(pool) for pool in now.heap_pools]
-    return known(heap_usage=_usage(now.heap), heap_pools=pools or None, warnings=now.warnings or None)
+    return present(heap_usage=_usage(now.heap), heap_pools=pools or None, warnings=now.warnings or None)
 
 
 def _memory_pools(jvm: Jvm) -> Json:
     now = memory.read_memory(jvm)
     rows = [
-        known(name=pool.name, type=kind, usage=_usage(pool), peak_usage_mb=megabytes(pool.peak))
+        present(name=pool.name, type=kind, usage=_usage(pool), peak_usage_mb=megabytes(pool.peak))
         for kind, pool in typed_pools(now)
     ]
-    return known(pool_count=len(rows), pools=rows, warnings=now.warnings or None)
+    return present(pool_count=len(rows), pools=rows, warnings=now.warnings or None)
 
 
 def typed_pools(now: Memory) -> list[tuple[str, Usage]]:
@@ -100,7 +101,7 @@ def _gc_summary(collectors: list[Collector]) -> Json:
 
 
 def _usage(usage: Usage) -> Json:
-    return known(
+    return present(
         init_mb=megabytes(usage.initial),
         used_mb=megabytes(usage.used),
         committed_mb=megabytes(usage.committed),

@@ -6,14 +6,14 @@ from contextlib import suppress
 
 import psutil
 
-from ycrash_mcp.analysis.contract import listed
+from ycrash_mcp.analysis.contract import listed, present
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.live import configuration, memory
 from ycrash_mcp.live.jvms import Jvm
 from ycrash_mcp.live.memory import Usage
 from ycrash_mcp.live.queries import choice
 from ycrash_mcp.live.threads import state_counts, take_dump
-from ycrash_mcp.live.views.common import Json, known, percent, thread_counts
+from ycrash_mcp.live.views.common import Json, percent, thread_counts
 from ycrash_mcp.live.views.memory_analyzer import pause_figures, typed_pools
 
 _CPU_SAMPLE_SECONDS = 0.2
@@ -32,7 +32,7 @@ def metrics(jvm: Jvm, query: dict[str, str]) -> Json:
             if not jvm.is_running():
                 raise
             failures.append(str(error))
-    return result | known(warnings=list(dict.fromkeys(failures)) or None)
+    return result | present(warnings=list(dict.fromkeys(failures)) or None)
 
 
 def cpu_metrics(jvm: Jvm) -> Json:
@@ -45,7 +45,7 @@ def cpu_metrics(jvm: Jvm) -> Json:
     processors = None
     with suppress(UserError):
         processors = configuration.processors(jvm)
-    return known(
+    return present(
         availableProcessors=processors,
         machineProcessors=cores,
         processCpuLoad=min(round(of_a_core / cores, 1), 100),
@@ -66,7 +66,7 @@ def cpu_metrics(jvm: Jvm) -> Json:
 
 def _memory(jvm: Jvm) -> Json:
     now = memory.read_memory(jvm)
-    return known(
+    return present(
         heap=_usage(now.heap),
         nonHeap=now.non_heap and _usage(now.non_heap),
         pools=[{"name": pool.name, "type": kind} | _usage(pool) for kind, pool in typed_pools(now)],
@@ -75,7 +75,7 @@ def _memory(jvm: Jvm) -> Json:
 
 
 def _usage(usage: Usage) -> Json:
-    return known(
+    return present(
         init=usage.initial,
         used=usage.used,
         committed=usage.committed,
@@ -109,7 +109,7 @@ def _gc(jvm: Jvm) -> Json:
 def _compilation(jvm: Jvm) -> Json:
     counters = memory.require_counters(jvm)
     milliseconds = counters.milliseconds("java.ci.totalTime")
-    return known(
+    return present(
         available=milliseconds is not None,
         totalCompilationTime=milliseconds,
         compiledMethods=counters.numbers.get("sun.ci.totalCompiles"),

@@ -8,8 +8,9 @@ from ycrash_mcp.analysis.threads.model import Frame, Thread
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.live import configuration
 from ycrash_mcp.live.jvms import Jvm
+from ycrash_mcp.live.queries import wildcard
 from ycrash_mcp.live.threads import take_dump
-from ycrash_mcp.live.views.common import SUCCESS, Json, wildcard
+from ycrash_mcp.live.views.common import SUCCESS, Json
 from ycrash_mcp.live.views.stacks import caveats, text_page, thread_text
 
 _SELF = "Attach Listener"

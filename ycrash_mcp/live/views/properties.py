@@ -3,14 +3,15 @@
 import re
 from collections.abc import Callable
 
+from ycrash_mcp.analysis.contract import present
 from ycrash_mcp.inputs.files import printable
 from ycrash_mcp.live import configuration
 from ycrash_mcp.live.jvms import Jvm
 from ycrash_mcp.live.queries import choice, flag
-from ycrash_mcp.live.views.common import Json, known
+from ycrash_mcp.live.views.common import Json
 from ycrash_mcp.redact import mask_text
 from ycrash_mcp.redact.prose import mask_value
-from ycrash_mcp.reports.budget import MAX_BYTES, json_size
+from ycrash_mcp.reports.budget import MAX_BYTES, clipped, json_size
 
 _GROUPS = ("java", "os", "user", "file", "path", "sun")
 _RUNTIME = {
@@ -36,7 +37,7 @@ _STAYS_MASKED = "Secret-looking values stay masked, also with includeSensitive."
 
 def properties(jvm: Jvm, query: dict[str, str]) -> Json:
     kind = choice(query, "type", "all", "system", "environment", "runtime", "jvm")
-    note = known(warnings=[_STAYS_MASKED] if flag(query, "includeSensitive", False) else None)
+    note = present(warnings=[_STAYS_MASKED] if flag(query, "includeSensitive", False) else None)
     part = query.get("filter", "").lower()
     room = MAX_BYTES // 3 if kind == "all" else MAX_BYTES - 1000
     sections: dict[str, tuple[str, Callable[[], Json]]] = {
@@ -71,9 +72,7 @@ def _selected(values: dict[str, str], part: str, room: int) -> tuple[dict[str, s
     longest = max(room // max(len(names), 1), room // 20)
     shown: dict[str, str] = {}
     for name in names:
-        value = printable(mask_value(name, values[name]))
-        if len(value) > longest:
-            value = f"{value[:longest]}... ({len(value):,} characters in all)"
+        value = clipped(printable(mask_value(name, values[name])), longest)
         if (room := room - json_size([name, value])) < 0 and shown:
             break
         shown[printable(name)] = value

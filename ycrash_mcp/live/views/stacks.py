@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
+from ycrash_mcp.analysis.contract import present
 from ycrash_mcp.analysis.threads.listing import folded, stack_lines
 from ycrash_mcp.analysis.threads.model import Frame, Lock, Thread
 from ycrash_mcp.live.threads import VIRTUAL_THREADS_UNSEEN, Dump
-from ycrash_mcp.live.views.common import Json, known, paged
+from ycrash_mcp.live.views.common import Json, paged
 
 MAX_DEPTH = 120
 """So that any one thread fits in a result."""
@@ -50,7 +51,7 @@ def awaited(dump: Dump, thread: Thread) -> Lock | None:
 
 
 def caveats(dump: Dump) -> Json:
-    return known(warnings=[VIRTUAL_THREADS_UNSEEN] if dump.has_virtual_threads else None)
+    return present(warnings=[VIRTUAL_THREADS_UNSEEN] if dump.has_virtual_threads else None)
 
 
 def _cut(lines: Sequence[Frame | str], depth: int | None) -> list[Frame | str]:

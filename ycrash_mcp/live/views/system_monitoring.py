@@ -5,12 +5,13 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from ycrash_mcp.analysis.contract import present
 from ycrash_mcp.analysis.threads.model import Thread
 from ycrash_mcp.errors import UserError
 from ycrash_mcp.live import configuration, memory
 from ycrash_mcp.live.jvms import Jvm
 from ycrash_mcp.live.threads import take_dump
-from ycrash_mcp.live.views.common import SUCCESS, Json, known, paged
+from ycrash_mcp.live.views.common import SUCCESS, Json, paged
 from ycrash_mcp.live.views.memory_analyzer import FORCED_GC, gc_stats, megabytes, totals
 from ycrash_mcp.live.views.metrics import cpu_metrics
 from ycrash_mcp.live.views.stacks import awaited, caveats, stack_trace
@@ -31,7 +32,7 @@ def system_monitoring(jvm: Jvm, arguments: Json) -> Json:
             failures.append(error)
     if failures and result == SUCCESS:
         raise failures[0]
-    return result | known(warnings=list(map(str, failures)) or None)
+    return result | present(warnings=list(map(str, failures)) or None)
 
 
 def _threads(jvm: Jvm, arguments: Json) -> Json:
@@ -40,7 +41,7 @@ def _threads(jvm: Jvm, arguments: Json) -> Json:
 
     def row(thread: Thread) -> Json:
         lock, owner = awaited(dump, thread), dump.graph.blocker.get(thread)
-        return known(
+        return present(
             id=thread.java_id,
             name=thread.name,
             state=thread.state,
@@ -61,7 +62,7 @@ def _thread_stacks(jvm: Jvm, arguments: Json) -> Json:
     threads = dump.select(arguments.get("thread_name"))
 
     def row(thread: Thread) -> Json:
-        return known(
+        return present(
             thread_id=thread.java_id,
             thread_name=thread.name,
             thread_state=thread.state,
@@ -81,7 +82,7 @@ def _memory(jvm: Jvm, _: Json) -> Json:
     with jvm.process() as process:
         resident = process.memory_info().rss
     processors = configuration.processors(jvm) if now.answered else None
-    return totals(now) | known(resident_mb=megabytes(resident), available_processors=processors)
+    return totals(now) | present(resident_mb=megabytes(resident), available_processors=processors)
 
 
 def _forced_gc(jvm: Jvm, _: Json) -> Json:
@@ -103,7 +104,7 @@ def _time(jvm: Jvm, _: Json) -> Json:
     from zoneinfo import ZoneInfo
 
     zone, now = _zone_name(jvm), datetime.now(UTC)
-    result = known(
+    result = present(
         timestamp=now.isoformat().replace("+00:00", "Z"),
         timestamp_millis=round(now.timestamp() * 1000),
         timestamp_nanos=time.monotonic_ns(),

@@ -5,13 +5,13 @@ from collections import Counter
 
 from msgspec import Struct
 
-from ycrash_mcp.analysis.contract import listed
+from ycrash_mcp.analysis.contract import listed, present
 from ycrash_mcp.analysis.threads.activity import activity, doing
 from ycrash_mcp.analysis.threads.locks import Deadlock
 from ycrash_mcp.analysis.threads.model import Lock, Thread
 from ycrash_mcp.live.jvms import Jvm
 from ycrash_mcp.live.threads import Dump, state_counts, take_dump
-from ycrash_mcp.live.views.common import SUCCESS, Json, known, paged
+from ycrash_mcp.live.views.common import SUCCESS, Json, paged
 from ycrash_mcp.live.views.stacks import awaited, caveats, dump_text, held, stack_trace
 
 _LOCKS_SHOWN = 15
@@ -27,7 +27,7 @@ class _Request(Struct):
 
     def row(self, thread: Thread, **fields: object) -> Json:
         stack = stack_trace(thread, self.depth) if self.with_stacks else None
-        return known(**fields, stack_trace=stack)
+        return present(**fields, stack_trace=stack)
 
 
 def thread_analyzer(jvm: Jvm, arguments: Json) -> Json:
@@ -108,7 +108,7 @@ def _locks(request: _Request, header: Json) -> Json:
 
     def contest(waiters: list[Thread]) -> Json:
         lock, owner = dump.graph.wanted[waiters[0]], dump.graph.blocker.get(waiters[0])
-        return known(
+        return present(
             lock_class=lock.class_name,
             lock_id=_lock_id(lock),
             owner_thread_id=owner and owner.java_id,
@@ -200,7 +200,7 @@ def _owner(dump: Dump, thread: Thread) -> Json:
 
 
 def _lock(lock: Lock | None) -> Json | None:
-    return known(class_name=lock.class_name, address=lock.address) if lock else None
+    return present(class_name=lock.class_name, address=lock.address) if lock else None
 
 
 def _held_lock(thread: Thread, lock: Lock) -> Json:

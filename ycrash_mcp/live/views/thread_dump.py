@@ -5,13 +5,13 @@ import time
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ycrash_mcp.analysis.contract import listed
+from ycrash_mcp.analysis.contract import listed, present
 from ycrash_mcp.analysis.threads.listing import stack_lines
 from ycrash_mcp.analysis.threads.model import NATIVE, STATES, Frame, Lock, Thread
 from ycrash_mcp.live.jvms import Jvm
 from ycrash_mcp.live.queries import choice, flag, number
 from ycrash_mcp.live.threads import Dump, state_counts, take_dump
-from ycrash_mcp.live.views.common import Json, known, paged, thread_counts
+from ycrash_mcp.live.views.common import Json, paged, thread_counts
 from ycrash_mcp.live.views.stacks import MAX_DEPTH, awaited, caveats, held, text_page, thread_text
 
 _DEADLOCKED_SHOWN = 20
@@ -45,7 +45,7 @@ def thread_dump(jvm: Jvm, query: dict[str, str]) -> Json | str:
 def _as_json(dump: Dump, threads: list[Thread], detail: _Detail, offset: int) -> Json:
     def row(thread: Thread) -> Json:
         shown = detail.shown(thread)
-        fields = _named(thread) | known(
+        fields = _named(thread) | present(
             threadState=thread.state,
             daemon=thread.daemon,
             priority=thread.priority,
@@ -107,19 +107,19 @@ def _named(thread: Thread) -> Json:
 
 def _wait(dump: Dump, thread: Thread) -> Json:
     lock, owner = awaited(dump, thread), dump.graph.blocker.get(thread)
-    return known(
+    return present(
         lockName=lock and str(lock), lockOwnerName=owner and owner.name, lockOwnerId=owner and owner.java_id
     )
 
 
 def _lock(lock: Lock) -> Json:
-    return known(className=lock.class_name, address=lock.address, lockedStackDepth=lock.depth)
+    return present(className=lock.class_name, address=lock.address, lockedStackDepth=lock.depth)
 
 
 def _frame(frame: Frame) -> Json:
     class_name, _, method = frame.method.rpartition(".")
     file, _, line = frame.location.partition(":")
-    return known(
+    return present(
         className=class_name,
         methodName=method,
         fileName=file if "." in file else None,

@@ -59,8 +59,6 @@ def describe(lines: Iterable[str]) -> Jvm:
             jvm.collector = _COLLECTORS.get(match[1], jvm.collector)
         if match := re.search(_VERSION, text):
             jvm.version, jvm.jdk = match[1], int(match[2])
-        if match := re.search(r'CPUs: \d+ total, (\d{1,5}) available|"numCPUs" value="(\d{1,5})"', text):
-            jvm.cpus = int(match[1] or match[2])
         if match := re.search(r'"maxHeapSize" value="(0x[0-9a-fA-F]{1,15})"', text):
             jvm.max_heap = int(match[1], 16)
         jvm.max_heap = _size(_MAX_HEAP, text) or jvm.max_heap

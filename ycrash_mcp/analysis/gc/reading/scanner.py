@@ -11,6 +11,7 @@ from ycrash_mcp.analysis.gc.model import Label, Table
 from ycrash_mcp.analysis.gc.reading.automaton import Automaton
 from ycrash_mcp.analysis.gc.reading.digits import Digits
 from ycrash_mcp.analysis.gc.reading.filler import Filler
+from ycrash_mcp.analysis.json_lines import unwrapped
 from ycrash_mcp.analysis.source import Source
 
 # Small enough for a block's arrays to stay in the processor's cache.
@@ -26,10 +27,6 @@ class Scan(msgspec.Struct):
     hints: frozenset[str]
     cut_off: bool
     """The file ends in the middle of a record."""
-
-
-class _DockerLine(msgspec.Struct):
-    log: str
 
 
 def scan(source: Source, labels: dict[Label, int], advance: Callable[[int], None]) -> Scan:
@@ -55,22 +52,11 @@ def scan(source: Source, labels: dict[Label, int], advance: Callable[[int], None
 
 def _plain(block: bytes) -> bytes:
     """The lines as the JVM wrote them."""
-    if b"{" in block and b'"log":' in block:
-        block = b"".join(map(_unwrapped, block.splitlines(keepends=True))).removesuffix(b"\n") + b"\n"
+    if b"{" in block and b'{"' in block:
+        block = unwrapped(block)
     if b"\0" in block:
         # Copy-and-truncate rotation leaves a hole where the old text was.
         block = block.replace(b"\0", b"")
     if len(block) > 4 * _BLOCK_BYTES:
         block = b"\n".join(line[: 16 * MAX_LINE_LENGTH] for line in block.split(b"\n"))
     return block
-
-
-def _unwrapped(line: bytes) -> bytes:
-    """The text in a line of Docker's JSON log driver."""
-    if not line.startswith(b"{"):
-        return line
-    try:
-        text = msgspec.json.decode(line, type=_DockerLine).log
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return line
-    return text.rstrip("\r\n").encode() + b"\n"

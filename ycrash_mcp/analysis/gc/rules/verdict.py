@@ -1,6 +1,6 @@
 """Run the rules, and put causes before their symptoms."""
 
-from ycrash_mcp.analysis.contract import Finding
+from ycrash_mcp.analysis.contract import SEVERITIES, Finding
 from ycrash_mcp.analysis.gc.figures import stopped_ms
 from ycrash_mcp.analysis.gc.model import Floats, GcLog
 from ycrash_mcp.analysis.gc.rules import leak, space, timing, triggers
@@ -47,7 +47,6 @@ _NAMES = {
     "allocation-stall": "the allocation stalls",
     "consecutive-full-gc": "the full collections",
 }
-_RANK = {"info": 0, "warning": 1, "critical": 2}
 
 
 def diagnose(log: GcLog) -> list[Finding]:
@@ -61,12 +60,14 @@ def diagnose(log: GcLog) -> list[Finding]:
                 f"Deal with the cause first: {_NAMES[cause.id]}. {symptom.finding.advice}"
             )
             # Results are sorted by severity, and a cause is as severe as what it leads to.
-            cause.severity = max(cause.severity, symptom.finding.severity, key=_RANK.__getitem__)
+            cause.severity = min(cause.severity, symptom.finding.severity, key=SEVERITIES.index)
     if all(diagnosis.finding.severity == "info" for diagnosis in found) and (
         spare := space.oversized_heap(log)
     ):
         found.append(spare)
-    return sorted((diagnosis.finding for diagnosis in found), key=lambda finding: -_RANK[finding.severity])
+    return sorted(
+        (diagnosis.finding for diagnosis in found), key=lambda finding: SEVERITIES.index(finding.severity)
+    )
 
 
 def _explains(cause: Diagnosis, symptom: Diagnosis, weights: Floats) -> bool:

@@ -2,13 +2,10 @@
 
 import re
 
-import msgspec
+from ycrash_mcp.analysis.json_lines import unwrapped
 
 # Each of these starts its line in a dump, so whatever stands before one is a wrapper's prefix.
 _ANCHORS = (b"java.lang.Thread.State: ", b"Full thread dump ", b"DALVIK THREADS")
-_JSON_LINE = re.compile(
-    rb'^\{(?:.{0,999}?, ?)?"(?:log|message|MESSAGE)": ?("(?:[^"\\\n]++|\\.)*+").*\n', re.MULTILINE
-)
 _COLOUR = re.compile(rb"\x1b\[[\d;]{0,20}m")
 _MAX_PREFIX = 300
 _MAX_PREFIX_SHAPES = 16
@@ -22,40 +19,32 @@ class Unwrapper:
 
     def __call__(self, block: bytes) -> bytes:
         if block.startswith(b'{"'):
-            block = _JSON_LINE.sub(_json_text, block).replace(b"\r\n", b"\n")
+            block = unwrapped(block)
         if b"\x1b" in block:
             block = _COLOUR.sub(b"", block)
         if self._prefix:
             block = self._prefix.sub(b"", block)
-        position = 0
         for _ in range(_MAX_PREFIX_SHAPES):
-            prefix, position = _next_prefix(block, position, search_on=self._prefix is not None)
+            prefix = _next_prefix(block, search_on=self._prefix is not None)
             if not prefix:
                 break
             self._prefix = _pattern_of(prefix)
             block = self._prefix.sub(b"", block)
-            position = 0
         return block
 
 
-def _json_text(match: re.Match[bytes]) -> bytes:
-    try:
-        return msgspec.json.decode(match[1], type=str).encode().removesuffix(b"\n") + b"\n"
-    except (msgspec.DecodeError, UnicodeError):
-        return b"\n"
-
-
-def _next_prefix(block: bytes, position: int, search_on: bool) -> tuple[bytes, int]:
+def _next_prefix(block: bytes, search_on: bool) -> bytes:
     """In a file that has shown no prefix so far, the first anchor settles it."""
     anchor = next((anchor for anchor in _ANCHORS if anchor in block), None)
+    position = 0
     while anchor and (position := block.find(anchor, position)) >= 0:
         prefix = block[max(0, position - _MAX_PREFIX) : position].rpartition(b"\n")[2]
         if prefix.strip() and len(prefix) < _MAX_PREFIX and not prefix.lstrip().startswith(b'"'):
-            return prefix.rstrip(), position
+            return prefix.rstrip()
         if not search_on:
             break
         position += len(anchor)
-    return b"", 0
+    return b""
 
 
 def _pattern_of(prefix: bytes) -> re.Pattern[bytes]:

@@ -1,12 +1,15 @@
 """From snapshots to findings. docs/thread-dumps.md lists each rule with its thresholds."""
 
-from ycrash_mcp.analysis.contract import Finding
+from ycrash_mcp.analysis.contract import SEVERITIES, Finding
 from ycrash_mcp.analysis.threads.rules import (
     contention,
     deadlocks,
+    depth,
+    exceptions,
     exhaustion,
+    finalizer,
+    gc_threads,
     leaks,
-    runtime,
     spinning,
     stuck,
     virtual,
@@ -21,24 +24,23 @@ _RULES = (
     contention.lock_contention,
     exhaustion.connection_pools,
     exhaustion.worker_pools,
-    runtime.finalizer_blocked,
-    runtime.exception_storm,
+    finalizer.finalizer_blocked,
+    exceptions.exception_storm,
     spinning.cpu_spin,
     leaks.thread_leak,
     stuck.unresponsive_app,
     stuck.stuck_thread,
-    runtime.deep_stack,
-    runtime.too_many_gc_threads,
+    depth.deep_stack,
+    gc_threads.too_many_gc_threads,
 )
 _MAX_PER_RULE = 5
-_ORDER = ("critical", "warning", "info")
 
 
 def diagnose(series: Series) -> list[Finding]:
     findings = []
     for rule in _RULES:
         found = [finding for run in series.runs for finding in rule(run, series.explained)]
-        found.sort(key=lambda finding: _ORDER.index(finding.severity))
+        found.sort(key=lambda finding: SEVERITIES.index(finding.severity))
         if len(found) > _MAX_PER_RULE:
             found[_MAX_PER_RULE - 1].details["moreOfThisKind"] = len(found) - _MAX_PER_RULE
             found[

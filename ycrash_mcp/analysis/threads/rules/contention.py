@@ -10,7 +10,8 @@ from ycrash_mcp.analysis.threads.activity import activity, kind_of
 from ycrash_mcp.analysis.threads.model import Lock, Thread
 from ycrash_mcp.analysis.threads.pools import family
 from ycrash_mcp.analysis.threads.rules import wording
-from ycrash_mcp.analysis.threads.rules.wording import Sighting, Sightings, at, quoted
+from ycrash_mcp.analysis.threads.rules.sightings import Sighting, Sightings
+from ycrash_mcp.analysis.threads.rules.wording import at, quoted
 from ycrash_mcp.analysis.threads.series import Moment, Run
 from ycrash_mcp.units import counted
 

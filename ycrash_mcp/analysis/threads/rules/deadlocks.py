@@ -7,7 +7,8 @@ from ycrash_mcp.analysis.threads.activity import kind_of
 from ycrash_mcp.analysis.threads.locks import Deadlock, LockGraph
 from ycrash_mcp.analysis.threads.model import Thread
 from ycrash_mcp.analysis.threads.rules import wording
-from ycrash_mcp.analysis.threads.rules.wording import Sightings, at, quoted, some_names
+from ycrash_mcp.analysis.threads.rules.sightings import Sightings
+from ycrash_mcp.analysis.threads.rules.wording import at, quoted, some_names
 from ycrash_mcp.analysis.threads.series import Run
 from ycrash_mcp.units import counted
 

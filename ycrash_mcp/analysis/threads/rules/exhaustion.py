@@ -15,8 +15,8 @@ from ycrash_mcp.analysis.threads.activity import (
 from ycrash_mcp.analysis.threads.model import Thread
 from ycrash_mcp.analysis.threads.pools import executors, pool_name
 from ycrash_mcp.analysis.threads.rules import wording
+from ycrash_mcp.analysis.threads.rules.sightings import Sightings
 from ycrash_mcp.analysis.threads.rules.stuck import is_stuck
-from ycrash_mcp.analysis.threads.rules.wording import Sightings
 from ycrash_mcp.analysis.threads.series import Run, cpu_between
 from ycrash_mcp.units import counted
 

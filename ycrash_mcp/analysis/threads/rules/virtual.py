@@ -7,7 +7,7 @@ from ycrash_mcp.analysis.threads.activity import activity
 from ycrash_mcp.analysis.threads.formats.stacks import suspension
 from ycrash_mcp.analysis.threads.model import Thread
 from ycrash_mcp.analysis.threads.rules import wording
-from ycrash_mcp.analysis.threads.rules.wording import Sightings
+from ycrash_mcp.analysis.threads.rules.sightings import Sightings
 from ycrash_mcp.analysis.threads.series import Moment, Run, cpu_between
 from ycrash_mcp.units import counted
 

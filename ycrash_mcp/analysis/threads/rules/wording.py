@@ -1,8 +1,8 @@
 """The phrases and details that findings share."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from ycrash_mcp.analysis.contract import listed
 from ycrash_mcp.analysis.threads.activity import activity, doing, is_jdk, kind_of
@@ -10,7 +10,6 @@ from ycrash_mcp.analysis.threads.model import Frame, Thread
 from ycrash_mcp.analysis.threads.series import Moment, Run
 from ycrash_mcp.units import counted, duration_text
 
-T = TypeVar("T")
 MAX_NAMES = 10
 MAX_SNAPSHOTS = 100
 
@@ -90,26 +89,3 @@ def span(moments: Sequence[Moment]) -> str:
     """`3 snapshots over 20 s`."""
     seconds = moments[-1].seconds_since(moments[0])
     return f"{len(moments):,} snapshots" + (f" over {duration_text(seconds * 1000)}" if seconds else "")
-
-
-class Sighting(Generic[T]):
-    """One problem through a run: the snapshots that show it, and the worst of them."""
-
-    def __init__(self, worst: T, size: int) -> None:
-        self.worst = worst
-        self.size = size
-        self.moments: list[Moment] = []
-        self.all: list[T] = []
-
-
-class Sightings(dict[Hashable, Sighting[T]]):
-    def add(self, key: Hashable, moment: Moment, what: T, size: int) -> None:
-        sighting = self.setdefault(key, Sighting(what, size))
-        if size >= sighting.size:
-            sighting.worst, sighting.size = what, size
-        if moment not in sighting.moments[-1:]:
-            sighting.moments.append(moment)
-        sighting.all.append(what)
-
-    def largest_first(self) -> list[Sighting[T]]:
-        return sorted(self.values(), key=lambda sighting: -sighting.size)

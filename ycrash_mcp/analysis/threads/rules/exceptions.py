@@ -1,0 +1,67 @@
+"""Threads that keep throwing."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ycrash_mcp.analysis.contract import Finding
+from ycrash_mcp.analysis.threads.activity import activity, first_own_frame
+from ycrash_mcp.analysis.threads.model import Frame, Thread
+from ycrash_mcp.analysis.threads.rules import wording
+from ycrash_mcp.analysis.threads.rules.wording import some_names
+from ycrash_mcp.analysis.threads.series import Run
+from ycrash_mcp.units import counted
+
+STORM_SIGHTINGS = 3
+
+
+def exception_storm(run: Run, explained: set[Thread]) -> Iterator[Finding]:
+    """Making an exception takes microseconds, so catching several in the act means thousands a second."""
+    throwing = {
+        moment: threads
+        for moment in run.moments
+        if "throwing" in moment.roles and (threads := list(filter(_is_throwing, moment.threads)))
+    }
+    sightings = [thread for threads in throwing.values() for thread in threads]
+    places = Counter(map(_thrower, sightings))
+    worst = max(throwing.values(), key=len, default=[])
+    recurring = len(throwing) >= max(2, len(run.moments) / 2) and max(places.values()) >= 2
+    if len(worst) < STORM_SIGHTINGS and not recurring:
+        return
+    explained.update(sightings)
+    place, count = places.most_common(1)[0]
+    example = next(thread for thread in sightings if _thrower(thread) is place)
+    share = "each time" if count == len(sightings) else f"{count:,} of them"
+    threads = list({thread.key: thread for thread in sightings}.values())
+    yield Finding(
+        "exception-storm",
+        "warning",
+        f"Exceptions are being thrown at a high rate at {place}",
+        f"{some_names(threads)} {'were' if threads[1:] else 'was'} caught creating an exception "
+        f"{counted(len(sightings), 'time')}, {share} {_exception(example)} at {place}."
+        + wording.seen_in(list(throwing), run),
+        "Look in the log for this exception and fix its cause. If it is used for control flow or in a retry "
+        "loop, test for the condition first and back off.",
+        wording.details(threads, list(throwing)) | {"frame": str(place)},
+    )
+
+
+def _is_throwing(thread: Thread) -> bool:
+    """Class loaders throw as a matter of course, to say that the next one should try."""
+    if "throwing" not in activity(thread.stack).roles:
+        return False
+    return not any(frame.method.endswith("ClassLoader.loadClass") for frame in thread.frames[:12])
+
+
+def _constructors(thread: Thread) -> int:
+    """The number of innermost frames that build the exception."""
+    names = (frame.method for frame in thread.frames)
+    building = ("illInStackTrace", "Throwable.<init>", "Exception.<init>", "Error.<init>")
+    return next((index for index, name in enumerate(names) if not name.endswith(building)), 0)
+
+
+def _exception(thread: Thread) -> str:
+    return thread.frames[max(_constructors(thread) - 1, 0)].method.rpartition(".")[0]
+
+
+def _thrower(thread: Thread) -> Frame | None:
+    return first_own_frame(thread.frames[_constructors(thread) :])
