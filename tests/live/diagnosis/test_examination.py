@@ -13,8 +13,6 @@ from tests.support.mcp import wait_until
 from tests.support.product import answer, command, finding_ids, refusal
 from ycrash_mcp.live.processes import held_folder, open_paths
 
-# A few samples of a running JVM can miss what it does, as they would for a user.
-pytestmark = pytest.mark.flaky(reruns=2)
 JDKS_AND_WAYS = [(17, "stdio"), (25, "bridge")]
 
 

@@ -97,6 +97,11 @@ def most(values: Floats) -> float | None:
     return None if math.isnan(peak) else peak
 
 
+def surviving(events: Table) -> Floats:
+    """The live bytes where the log gives them, or else the heap after each collection."""
+    return np.where(np.isnan(events["live"]), events["heap_after"], events["live"])
+
+
 def median(values: Floats) -> float:
     """`np.median` would import `numpy.ma`, which takes longer than a small log."""
     return float(np.sort(values)[len(values) // 2])

@@ -21,6 +21,8 @@ Kind = Literal["young", "mixed", "full", "degenerated", "phase", "cycle", "other
 """A `phase` is a pause within a concurrent collection. A `cycle` reports such a collection's effect on the
 heap, and is not a pause."""
 
+ANDROID_COLLECTORS = ("ART", "Dalvik")
+
 
 def or_zero(values: Floats) -> Floats:
     """0 where the log gave no value. `np.nan_to_num` takes several times as long."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ycrash_mcp.analysis.gc.figures import median
 from ycrash_mcp.analysis.gc.model import Floats, Label, Mask, Table, or_zero
 
 _PARTS = ("before", "after", "capacity")
@@ -96,7 +97,7 @@ def _likely_region_size(events: Table) -> float:
     regions = sum(or_zero(events[f"{space}_before"]) for space in ("young", "survivor", "old", "humongous"))
     sizes: Floats = events["heap_before"] / np.maximum(regions, 1)
     sizes = sizes[(sizes > 0) & (events["in_regions"] == 1)]
-    return float(2 ** np.round(np.log2(np.sort(sizes)[len(sizes) // 2]))) if len(sizes) else np.nan
+    return float(2 ** np.round(np.log2(median(sizes)))) if len(sizes) else np.nan
 
 
 def _complete_generations(events: Table, part: str) -> None:

@@ -3,10 +3,9 @@
 Each piece opens with a sentence that can stand alone.
 """
 
-from ycrash_mcp.analysis.gc.model import Jvm, Label
+from ycrash_mcp.analysis.gc.model import ANDROID_COLLECTORS, Jvm, Label
 
-_ANDROID = ("ART", "Dalvik")
-_NOT_HOTSPOT = (*_ANDROID, "OpenJ9", "GraalVM-Serial")
+_NOT_HOTSPOT = (*ANDROID_COLLECTORS, "OpenJ9", "GraalVM-Serial")
 _TOOLS = {
     "Diagnostic Command": "jcmd GC.run",
     "Heap Dump": "heap dumps (jcmd GC.heap_dump, jmap -dump:live)",
@@ -22,11 +21,11 @@ PINNED = (
 
 
 def _more_heap(jvm: Jvm) -> str:
-    return "allocate less, or set android:largeHeap" if jvm.collector in _ANDROID else "raise -Xmx"
+    return "allocate less, or set android:largeHeap" if jvm.collector in ANDROID_COLLECTORS else "raise -Xmx"
 
 
 def _heap_dump(jvm: Jvm) -> str:
-    if jvm.collector in _ANDROID:
+    if jvm.collector in ANDROID_COLLECTORS:
         return "a heap dump (adb shell am dumpheap, then hprof-conv)"
     if jvm.collector in _NOT_HOTSPOT:
         return "a heap dump"
@@ -54,7 +53,7 @@ def possible_leak(jvm: Jvm) -> str:
 
 def explicit_gc(jvm: Jvm) -> str:
     text = "Find what calls System.gc() and remove the call."
-    if jvm.collector in (*_ANDROID, "GraalVM-Serial"):
+    if jvm.collector in (*ANDROID_COLLECTORS, "GraalVM-Serial"):
         return text
     text += " RMI calls it on a timer (sun.rmi.dgc.server.gcInterval), and NIO when direct memory runs short."
     if jvm.collector in ("G1", "CMS") and "+ExplicitGCInvokesConcurrent" not in (jvm.flags or ""):
@@ -124,7 +123,7 @@ def evacuation(jvm: Jvm) -> str:
 
 def stall(jvm: Jvm) -> str:
     text = f"Give the collector more headroom: {_more_heap(jvm)}."
-    if jvm.collector in _ANDROID:
+    if jvm.collector in ANDROID_COLLECTORS:
         return text
     text += " If there are idle CPUs, raise -XX:ConcGCThreads; otherwise allocate less."
     if jvm.collector == "ZGC" and jvm.jdk in (21, 22):
@@ -149,7 +148,7 @@ def oversized(peak: float) -> str:
 
 
 def long_pause(jvm: Jvm, label: Label) -> str:
-    if jvm.collector in ("ZGC", "Shenandoah", *_ANDROID):
+    if jvm.collector in ("ZGC", "Shenandoah", *ANDROID_COLLECTORS):
         if label.kind in ("full", "degenerated"):
             return f"Keep the collector from falling back on stop-the-world collections: {_more_heap(jvm)}."
         return "Check the machine for swapping and CPU limits: this collector's pauses do little work."

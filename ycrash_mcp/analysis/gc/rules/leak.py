@@ -12,8 +12,8 @@ import numpy as np
 from msgspec import Struct
 
 from ycrash_mcp.analysis.contract import Finding
-from ycrash_mcp.analysis.gc.figures import most, present, stopped_ms, whole
-from ycrash_mcp.analysis.gc.model import Floats, GcLog, Indexes, Mask, Table, or_zero
+from ycrash_mcp.analysis.gc.figures import most, present, stopped_ms, surviving, whole
+from ycrash_mcp.analysis.gc.model import ANDROID_COLLECTORS, Floats, GcLog, Indexes, Mask, Table, or_zero
 from ycrash_mcp.analysis.gc.rules import advice
 from ycrash_mcp.analysis.gc.rules.diagnosis import Diagnosis, diagnosis, place, time_range
 from ycrash_mcp.analysis.gc.rules.triggers import is_for_heap_space
@@ -76,7 +76,7 @@ def memory_leak(log: GcLog) -> Diagnosis | None:
 def _heaps(log: GcLog) -> Iterator["_Heap"]:
     """One for each run or, on Android, for each process."""
     events = log.events
-    level = np.where(np.isnan(events["live"]), events["heap_after"], events["live"])
+    level = surviving(events)
     rows = np.flatnonzero(level > 0)
     # A marking pause may have no sizes of its own. It then stands at the next event that has.
     marks = np.diff(np.cumsum(log.where(lambda label: label.old == "marked"))[rows], prepend=0)
@@ -101,7 +101,7 @@ def _heaps(log: GcLog) -> Iterator["_Heap"]:
     owners = or_zero(events["process"] if "process" in events else events["run"])[rows]
     order = np.lexsort((or_zero(time), owners))
     # Android keeps its heap just above what is live, so being near the capacity means nothing there.
-    snug = log.jvm.collector in ("ART", "Dalvik")
+    snug = log.jvm.collector in ANDROID_COLLECTORS
     for part in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
         if len(part) >= _MIN_EVENTS:
             own = Table({name: values[part] for name, values in columns.items()}, len(part))

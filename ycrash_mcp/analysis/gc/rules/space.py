@@ -3,7 +3,7 @@
 import numpy as np
 
 from ycrash_mcp.analysis.contract import Finding, Severity
-from ycrash_mcp.analysis.gc.figures import allocations, median, most, promotions, stopped_ms
+from ycrash_mcp.analysis.gc.figures import allocations, median, most, promotions, stopped_ms, surviving
 from ycrash_mcp.analysis.gc.model import GcLog, Mask, or_zero
 from ycrash_mcp.analysis.gc.rules import advice
 from ycrash_mcp.analysis.gc.rules.diagnosis import (
@@ -180,7 +180,7 @@ def oversized_heap(log: GcLog) -> Diagnosis | None:
     collections = measured & ~log.of_kind("phase")
     if collections.sum() < 3:
         return None
-    peak = float(np.where(np.isnan(events["live"]), events["heap_after"], events["live"])[collections].max())
+    peak = float(surviving(events)[collections].max())
     capacity = float(events["heap_capacity"][collections][-1])
     if capacity < 500 << 20 or peak > 0.15 * capacity:
         return None

@@ -4,7 +4,7 @@ import numpy as np
 
 from ycrash_mcp.analysis.contract import Finding, Severity
 from ycrash_mcp.analysis.gc.figures import grouped, most, stopped_ms
-from ycrash_mcp.analysis.gc.model import GcLog, Indexes, Label, Mask
+from ycrash_mcp.analysis.gc.model import ANDROID_COLLECTORS, GcLog, Indexes, Label, Mask
 from ycrash_mcp.analysis.gc.rules import advice
 from ycrash_mcp.analysis.gc.rules.diagnosis import Diagnosis, described, diagnosis, longest, place
 from ycrash_mcp.units import counted, duration_text, size_text
@@ -50,7 +50,7 @@ def explicit_gc(log: GcLog) -> Diagnosis | None:
     costly = count >= 3 and (stopped.max() >= 1000 or (share or 0) >= 0.01)
     dominant = count >= 5 and share is None and stopped.sum() >= stopped_ms(log).sum() / 2
     # Android's own framework asks for collections all the time.
-    problem = (frequent or costly or dominant) and log.jvm.collector not in ("ART", "Dalvik")
+    problem = (frequent or costly or dominant) and log.jvm.collector not in ANDROID_COLLECTORS
     causes = list(grouped([label.cause for label in log.labels], log.label_indexes[events], stopped))
     evidence = f"{counted(count, 'collection')} had the cause {' or '.join(causes)}"
     if count > 2 and log.seconds:
