@@ -143,6 +143,8 @@ def _as_answered(jvm: Jvm, heap_info: str) -> Memory:
     if pools:
         if len(generations) == 2:
             pools[-1].used = generations[1][0]
+        # ZGC counts its old generation before it has freed the last pages of a cycle.
+        pools[-1].used = min(pools[-1].used, used)
         # What the counters have not seen yet was allocated since the last collection.
         pools[0].used = max(0, used - sum(pool.used for pool in pools[1:]))
         pools[0].committed = max(pools[0].committed, pools[0].used)
